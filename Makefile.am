@@ -1,0 +1,57 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -include config.h -I$(top_srcdir)/include -I$(top_srcdir)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
+
+bin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+check_LTLIBRARIES =
+dist_man_MANS =
+CLEANFILES =
+EXTRA_DIST = libhugepin.sym
+
+# Programs and scripts that print TAP, by where they run.
+HOST_TESTS =
+GUEST_TESTS =
+
+include_HEADERS = include/hugepin.h
+hugepinincludedir = $(includedir)/hugepin
+hugepininclude_HEADERS = include/hugepin/backend.h include/hugepin/base.h \
+	include/hugepin/hugepage.h include/hugepin/mpool.h include/hugepin/rcache.h
+pkgconfig_DATA = hugepin.pc
+
+# Tests that reach inside the library link this; everything else links libhugepin.la.
+noinst_LTLIBRARIES = libhugepin-core.la
+libhugepin_core_la_SOURCES =
+libhugepin_core_la_CFLAGS = $(AM_CFLAGS) -fno-semantic-interposition \
+	$(VERBS_CFLAGS) $(URING_CFLAGS) $(NUMA_CFLAGS)
+libhugepin_core_la_LIBADD = $(VERBS_LIBS) $(URING_LIBS) $(NUMA_LIBS)
+
+lib_LTLIBRARIES = libhugepin.la
+libhugepin_la_SOURCES =
+libhugepin_la_LIBADD = libhugepin-core.la
+EXTRA_libhugepin_la_DEPENDENCIES = libhugepin.sym
+# nodelete: threads, thread destructors and redirected calls point into the library.
+libhugepin_la_LDFLAGS = -version-info 0:0:0 -Wl,-z,nodelete -Wl,-Bsymbolic-functions \
+	-Wl,--version-script=$(top_srcdir)/libhugepin.sym
+
+include common/Makefile.inc
+include hugepage/Makefile.inc
+include rcache/Makefile.inc
+include rcache/backend/Makefile.inc
+include mpool/Makefile.inc
+include tools/stats/Makefile.inc
+include tools/hpinfo/Makefile.inc
+include tools/hpstress/Makefile.inc
+include ompi/Makefile.inc
+include examples/Makefile.inc
+include bench/Makefile.inc
+include tests/support/Makefile.inc
+include tests/hugepage/Makefile.inc
+include tests/backend/Makefile.inc
+include tests/rcache/Makefile.inc
+include tests/hazard/Makefile.inc
+include tests/fuzz/Makefile.inc
+include tests/mpool/Makefile.inc
+include tests/mpi/Makefile.inc
+include tests/ompi/Makefile.inc

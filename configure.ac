@@ -1,0 +1,28 @@
+AC_INIT([libhugepin], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([libbsd's sys/tree.h is missing])])
+AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or newer is needed])])
+PKG_CHECK_MODULES([VERBS], [libibverbs])
+PKG_CHECK_MODULES([NUMA], [numa])
+PKG_CHECK_MODULES([URING], [liburing >= 2.2])
+AC_DEFINE([HAVE_URING], [1], [Define to build the io_uring backend.])
+AC_SUBST([PC_REQUIRES], ["libibverbs numa liburing"])
+PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+PKG_CHECK_MODULES([JANSSON], [jansson])
+PKG_CHECK_MODULES([CHECK], [check])
+
+AC_CONFIG_FILES([Makefile hugepin.pc])
+AC_OUTPUT
