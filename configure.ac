@@ -24,5 +24,7 @@ PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([CHECK], [check])
 
+HP_UCX
+
 AC_CONFIG_FILES([Makefile hugepin.pc])
 AC_OUTPUT
