@@ -1,2 +1,3 @@
 libhugepin_core_la_SOURCES += common/common.h common/env.c common/log.c common/struct.c
 libhugepin_core_la_SOURCES += common/thread.c common/thread.h
+libhugepin_core_la_SOURCES += common/size.c
