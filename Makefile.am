@@ -53,5 +53,6 @@ include tests/rcache/Makefile.inc
 include tests/hazard/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/mpool/Makefile.inc
+include tests/stats/Makefile.inc
 include tests/mpi/Makefile.inc
 include tests/ompi/Makefile.inc

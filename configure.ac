@@ -26,5 +26,7 @@ PKG_CHECK_MODULES([CHECK], [check])
 
 HP_UCX
 
+HP_MPI
+
 AC_CONFIG_FILES([Makefile hugepin.pc])
 AC_OUTPUT
