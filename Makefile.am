@@ -8,11 +8,14 @@ check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = libhugepin.sym
+EXTRA_DIST = LICENSE README.md libhugepin.sym
 
-# Programs and scripts that print TAP, by where they run.
+# Programs and scripts that print TAP, by where they run. See docs/contributing.md.
 HOST_TESTS =
 GUEST_TESTS =
+GUEST_NEW_TESTS =
+SANITIZED_TESTS =
+PORTABLE_TESTS =
 
 include_HEADERS = include/hugepin.h
 hugepinincludedir = $(includedir)/hugepin
@@ -46,6 +49,7 @@ include tools/hpstress/Makefile.inc
 include ompi/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
+include tests/Makefile.inc
 include tests/support/Makefile.inc
 include tests/hugepage/Makefile.inc
 include tests/backend/Makefile.inc

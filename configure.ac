@@ -17,12 +17,14 @@ AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([libbsd's sys/tree.h is miss
 AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or newer is needed])])
 PKG_CHECK_MODULES([VERBS], [libibverbs])
 PKG_CHECK_MODULES([NUMA], [numa])
-PKG_CHECK_MODULES([URING], [liburing >= 2.2])
-AC_DEFINE([HAVE_URING], [1], [Define to build the io_uring backend.])
-AC_SUBST([PC_REQUIRES], ["libibverbs numa liburing"])
+AC_SUBST([PC_REQUIRES], ["libibverbs numa"])
+
+HP_WITH_MODULES([uring], [URING], [liburing >= 2.3], [the io_uring backend])
+AS_IF([test "$with_uring" = yes], [PC_REQUIRES="$PC_REQUIRES liburing"])
+HP_WITH_MODULES([check], [CHECK], [check], [the tests])
+HP_WITH_MODULES([libfabric], [FABRIC], [libfabric], [the libfabric example])
 PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 PKG_CHECK_MODULES([JANSSON], [jansson])
-PKG_CHECK_MODULES([CHECK], [check])
 
 HP_UCX
 
@@ -30,3 +32,4 @@ HP_MPI
 
 AC_CONFIG_FILES([Makefile hugepin.pc])
 AC_OUTPUT
+HP_PRINT_SUMMARY

@@ -69,8 +69,15 @@ int hugepin_backend_verbs(struct ibv_pd *pd, struct hugepin_backend *backend);
  * @slots: how many fixed buffers to provide, or 0 for the kernel's most
  * @backend: receives the backend; pass it to hugepin_backend_release() in the end
  *
- * Returns: 0, -EPERM where io_uring is denied, -EBUSY if @ring has a buffer table, or
- * -ENOTSUP in a build without io_uring.
+ * @ring must outlive the backend, and must not have IORING_SETUP_SINGLE_ISSUER. A region
+ * takes one slot and is at most 1 GiB. Read-only memory cannot be pinned. In a forked
+ * child, pins fail with -ECHILD.
+ *
+ * Before Linux 6.4 the kernel frees an unpinned buffer a second late, so a pin that meets
+ * RLIMIT_MEMLOCK just after an unpin waits for up to two seconds.
+ *
+ * Returns: 0, -EINVAL, -ENOMEM, -EPERM where io_uring is denied, -EBUSY if @ring has a
+ * buffer table, or -ENOTSUP in a build without io_uring.
  * Since: 0.1
  */
 int hugepin_backend_uring(struct io_uring *ring, unsigned slots,
@@ -87,9 +94,9 @@ int hugepin_uring_index(const void *handle);
 
 /**
  * hugepin_backend_release:
- * @backend: a backend whose caches are all destroyed
+ * @backend: a backend whose caches are all destroyed, or NULL
  *
- * Frees what the backend holds.
+ * Frees what the backend holds. In a forked child it leaves the parent's pins alone.
  *
  * Since: 0.1
  */

@@ -8,3 +8,5 @@ TEST_LIBS = tests/support/libsupport.la libhugepin.la
 INTERNAL_TEST_LIBS = tests/support/libsupport.la libhugepin-core.la
 # No libtool wrapper script: a test binary runs as it is, in the guest too.
 TEST_LINK = -no-install
+# For a test that includes "examples/rc/loopback.h".
+LOOPBACK_LIBS = examples/rc/librc.la
