@@ -1,4 +1,5 @@
-/* The one parser of sizes: for mount options, /proc, the environment and command lines. */
+/* The one parser of sizes: for mount options, /proc, the environment and command lines.
+ */
 #include <errno.h>
 #include <string.h>
 
@@ -35,7 +36,8 @@ static uint64_t parse_unit(const char *text)
 	return text[strspn(text, SPACES)] ? 0 : unit;
 }
 
-/* 0.@digits of @unit, rounded up. Long multiplication is exact for any number of digits. */
+/* 0.@digits of @unit, rounded up. Long multiplication is exact for any number of digits.
+ */
 static uint64_t scale_fraction(const char *digits, size_t count, uint64_t unit)
 {
 	uint64_t carry = 0;
@@ -66,8 +68,8 @@ int hugepin_parse_size(const char *text, uint64_t *bytes)
 		fraction_digits = strspn(fraction, DIGITS);
 	unit = parse_unit(fraction + fraction_digits);
 	if (!unit || whole_digits + fraction_digits == 0)
-		return hp_fail(-EINVAL, "'%.64s' is not a size such as 4096, 2M or 1.5GiB",
-			       text);
+		return hp_fail(-EINVAL,
+			       "'%.64s' is not a size such as 4096, 2M or 1.5GiB", text);
 
 	part = scale_fraction(fraction, fraction_digits, unit);
 	if (part && unit == 1)
@@ -80,7 +82,8 @@ int hugepin_parse_size(const char *text, uint64_t *bytes)
 	overflow |= __builtin_mul_overflow(value, unit, &value);
 	overflow |= __builtin_add_overflow(value, part, &value);
 	if (overflow)
-		return hp_fail(-ERANGE, "'%.64s' is too large: a size is under 16E", text);
+		return hp_fail(-ERANGE, "'%.64s' is too large: a size is under 16E",
+			       text);
 	*bytes = value;
 	return 0;
 }

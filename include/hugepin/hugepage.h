@@ -76,6 +76,8 @@ enum hugepin_thp {
  * @thp: the transparent hugepage mode
  * @thp_size: the size of a transparent hugepage, or 0
  * @max_locked: the process's RLIMIT_MEMLOCK, or HUGEPIN_UNLIMITED
+ * @max_locked_hard: how far the process may raise that by itself
+ * @locked_known: 0 if /proc does not show those two; they are then HUGEPIN_UNLIMITED
  * @may_exceed_locked: not 0 if CAP_IPC_LOCK frees the process from @max_locked
  *
  * Since: 0.1
@@ -92,8 +94,8 @@ struct hugepin_system_info {
 	int cgroup_version;
 	enum hugepin_thp thp;
 	uint64_t thp_size;
-	uint64_t max_locked;
-	int may_exceed_locked;
+	uint64_t max_locked, max_locked_hard;
+	int locked_known, may_exceed_locked;
 };
 
 /**
@@ -120,7 +122,8 @@ enum hugepin_source {
 enum hugepin_mount_state {
 	HUGEPIN_MOUNT_USABLE,
 	HUGEPIN_MOUNT_HIDDEN, /* another mount covers it */
-	HUGEPIN_MOUNT_REMOTE, /* its path crosses a network or FUSE mount, which may hang */
+	HUGEPIN_MOUNT_REMOTE, /* its path crosses a network or FUSE mount, which may hang
+			       */
 	HUGEPIN_MOUNT_MISSING, /* its directory is gone or cannot be reached */
 	HUGEPIN_MOUNT_READ_ONLY,
 	HUGEPIN_MOUNT_DENIED, /* this user may not create files in it */
