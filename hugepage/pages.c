@@ -204,9 +204,15 @@ static int read_pool(const struct hugepin_system *system, uint64_t page_size, in
 	return err;
 }
 
-static bool may_reserve_on(const struct hugepin_system *system, int node)
+static uint64_t count_on_demand(const struct hugepin_system *system, uint64_t page_size,
+				const struct hugepin_pages *pages)
 {
-	return system->cpuset.has[node] && system->policy.has[node];
+	uint64_t count = hp_left(pages->overcommit, pages->surplus), memory;
+
+	if (count &&
+	    !hp_read_number(system, "/proc", "meminfo", "MemAvailable:", &memory))
+		return MIN(count, memory / page_size);
+	return count;
 }
 
 /* mmap() refuses more than is free on the nodes that the cpuset and the policy allow. */
@@ -214,16 +220,13 @@ static int keep_to_allowed_nodes(const struct hugepin_system *system, uint64_t p
 				 uint64_t *pages)
 {
 	uint64_t short_by = *pages, free_here;
-	bool confined = false;
 	int err;
 
-	for (size_t i = 0; i < system->info.node_count; i++)
-		confined |= !may_reserve_on(system, system->nodes[i]);
-	if (!confined)
+	if (system->info.confined_node == HUGEPIN_ALL_NODES)
 		return 0;
 
 	for (size_t i = 0; i < system->info.node_count; i++) {
-		if (!may_reserve_on(system, system->nodes[i]))
+		if (!system->reservable.has[system->nodes[i]])
 			continue;
 		err = read_counter(system, page_size, system->nodes[i], FREE, &free_here);
 		if (err)
@@ -265,7 +268,7 @@ int hugepin_system_get_pages(const struct hugepin_system *system, uint64_t page_
 	if (err)
 		return err;
 	ours.allowed = ours.available = hp_left(ours.free, ours.reserved);
-	ours.on_demand = hp_left(ours.overcommit, ours.surplus);
+	ours.on_demand = count_on_demand(system, page_size, &ours);
 	err = keep_to_allowed_nodes(system, page_size, &ours.allowed);
 	if (!err && node != HUGEPIN_ALL_NODES && (node != 0 || system->info.node_count))
 		err = narrow_to_node(system, page_size, node, &ours);

@@ -31,6 +31,23 @@ static void parse_nodes(const char *list, struct hp_node_set *set)
 	}
 }
 
+static void confine(struct hugepin_system *system)
+{
+	int first = HUGEPIN_ALL_NODES;
+	bool confined = false;
+
+	for (size_t i = 0; i < system->info.node_count; i++) {
+		int node = system->nodes[i];
+
+		system->reservable.has[node] &= system->cpuset.has[node];
+		if (!system->reservable.has[node])
+			confined = true;
+		else if (first == HUGEPIN_ALL_NODES)
+			first = node;
+	}
+	system->info.confined_node = confined ? first : HUGEPIN_ALL_NODES;
+}
+
 static void discover_nodes(struct hugepin_system *system)
 {
 	char *cpuset = hp_read_line(system, SELF, "status", "Mems_allowed_list:");
@@ -48,7 +65,8 @@ static void discover_nodes(struct hugepin_system *system)
 			policy = strchr(mode, ':');
 	}
 	parse_nodes(cpuset, &system->cpuset);
-	parse_nodes(policy ? policy + 1 : NULL, &system->policy);
+	parse_nodes(policy ? policy + 1 : NULL, &system->reservable);
+	confine(system);
 	free(mapping);
 	free(cpuset);
 }

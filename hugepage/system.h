@@ -63,7 +63,8 @@ struct hugepin_system {
 	uint64_t page_sizes[HP_MAX_PAGE_SIZES];
 	bool only_meminfo; /* without /sys, only the default size can be counted */
 	int nodes[HP_MAX_NODES];
-	struct hp_node_set cpuset, policy;
+	struct hp_node_set cpuset;
+	struct hp_node_set reservable; /* in the cpuset and in the memory policy */
 
 	char *cgroup;
 	struct hp_cgroup_files limits[HP_MAX_PAGE_SIZES]; /* as @page_sizes */
