@@ -49,6 +49,7 @@ include tools/hpstress/Makefile.inc
 include ompi/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
+include bench/ompi/Makefile.inc
 include tests/Makefile.inc
 include tests/support/Makefile.inc
 include tests/hugepage/Makefile.inc

@@ -29,6 +29,7 @@ PKG_CHECK_MODULES([JANSSON], [jansson])
 HP_UCX
 
 HP_MPI
+HP_OMPI
 
 AC_CONFIG_FILES([Makefile hugepin.pc])
 AC_OUTPUT

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# The components in real jobs on any machine, over libfabric on loopback.
+# shellcheck disable=SC2317 # check calls the functions
+set -u
+# shellcheck source=tests/tap.sh
+. "${top_srcdir:?}/tests/tap.sh"
+# shellcheck source=tests/ompi/mpirun.sh
+. "$top_srcdir/tests/ompi/mpirun.sh"
+# shellcheck source=tests/ompi/patterns.sh
+. "$top_srcdir/tests/ompi/patterns.sh"
+
+alloc_mem=$build/tests/ompi/alloc-mem
+
+parameters_are_listed() {
+	expect 0 env OMPI_MCA_mca_base_component_path="$build/ompi/.libs:SYSTEM_DEFAULT" \
+		"${ompi_info:?}" --parsable --param rcache hugepin --param mpool hugepin
+	for name in rcache_hugepin_{watch,max_bytes,max_regions,print_stats} \
+		mpool_hugepin_{priority,page_size,max_bytes,print_stats}; do
+		grep -q "param:$name:help" <<<"$output"
+	done
+}
+
+# With no watch, only the pool can make a hit.
+alloc_mem_comes_from_the_pool() {
+	expect 0 over_ofi 2 "${with_hugepin[@]}" --mca rcache_hugepin_watch none "$alloc_mem"
+	every_rank 2 mpool malloc -eq 0
+	every_rank 2 rcache hits -ge 16
+	every_rank 2 rcache misses -eq 0
+}
+
+bad_value_is_named() {
+	output=$(over_ofi 2 "${with_hugepin[@]}" --mca "$1" "$2" "$alloc_mem") || true
+	grep "$1" <<<"$output"
+	grep -F -- "$2" <<<"$output"
+}
+
+check "ompi_info lists the parameters" parameters_are_listed
+check "MPI_Alloc_mem comes from the pool" alloc_mem_comes_from_the_pool
+check "a bad size is named" bad_value_is_named rcache_hugepin_max_bytes 12X
+check "a bad mode is named" bad_value_is_named rcache_hugepin_watch fastest
+finish

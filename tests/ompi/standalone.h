@@ -1,0 +1,14 @@
+/* Open MPI's rcache and mpool frameworks in a plain process, with the build's components.
+ */
+#pragma once
+
+#include "ompi/opal.h"
+
+/* Sets an MCA parameter. Call it before standalone_open(). */
+void standalone_set(const char *parameter, const char *value);
+
+/* Opens both frameworks in MPI_Init()'s order. Returns an OPAL status. */
+int standalone_open(void);
+
+/* Closes them in MPI_Finalize()'s order. */
+void standalone_close(void);

@@ -1,0 +1,144 @@
+/* The mpool component, loaded by Open MPI, alone and beside the rcache component. */
+#include <string.h>
+
+#include "tests/ompi/fake-transport.h"
+#include "tests/support/harness.h"
+
+static struct fake_transport fake;
+
+static void start(void)
+{
+	/* Nothing but the pool's own knowledge can then make a hit. */
+	standalone_set("rcache_hugepin_watch", "none");
+	ck_assert_int_eq(standalone_open(), OPAL_SUCCESS);
+}
+
+static bool is_ours(const mca_mpool_base_module_t *mpool)
+{
+	return mpool->mpool_name && strcmp(mpool->mpool_name, "hugepin") == 0;
+}
+
+static bool stays_pinned(struct fake_transport *transport, char *block)
+{
+	size_t first = use(transport, block + 1, 100);
+
+	return use(transport, block + 1, 100) == first;
+}
+
+static char *allocate(mca_mpool_base_module_t *mpool, size_t size, size_t alignment)
+{
+	char *block = mpool->mpool_alloc(mpool, size, alignment, 0);
+
+	ck_assert_ptr_nonnull(block);
+	ck_assert_uint_eq((uintptr_t)block % alignment, 0);
+	return memset(block, 'x', size);
+}
+
+TEST(hints_choose_the_pool)
+{
+	static const char *const two_mib[] = {
+		"page_size=2m",		  "page_size=2MB",
+		"page_size=2048kB",	  "page_size=2097152",
+		"PAGE_SIZE = 2 MiB",	  " mpool = HugePin , page_size=2M\r\n",
+		"fast,,a=b,page_size=2M",
+	};
+	static const char *const plain[] = {
+		"",	      "mpool=hugepin", "page_size",
+		"page_size=", "page_size=2X",  "page_size=3M",
+	};
+	mca_mpool_base_module_t *standard, *sized;
+
+	start();
+	standard = mca_mpool_base_module_lookup(NULL);
+	sized = mca_mpool_base_module_lookup("page_size=2M");
+	ck_assert(is_ours(standard) && is_ours(sized) && standard != sized);
+	for (size_t i = 0; i < sizeof(two_mib) / sizeof(*two_mib); i++)
+		ck_assert_msg(mca_mpool_base_module_lookup(two_mib[i]) == sized, "%s",
+			      two_mib[i]);
+	for (size_t i = 0; i < sizeof(plain) / sizeof(*plain); i++)
+		ck_assert_msg(mca_mpool_base_module_lookup(plain[i]) == standard, "%s",
+			      plain[i]);
+	ck_assert_ptr_ne(mca_mpool_base_module_lookup("page_size=1G"), sized);
+	ck_assert(!is_ours(mca_mpool_base_module_lookup("mpool=memkind")));
+}
+
+LOOP_TEST(at_low_priority_or_beside_grdma_the_pool_must_be_named, 2)
+{
+	if (_i)
+		standalone_set("mpool_hugepin_priority", "0");
+	start();
+	if (!_i)
+		fake_transport_open(&fake, "grdma");
+	ck_assert(!is_ours(mca_mpool_base_module_lookup(NULL)));
+	ck_assert(is_ours(mca_mpool_base_module_lookup("mpool=hugepin")));
+}
+
+TEST(every_cache_pins_every_pool_whichever_came_first)
+{
+	struct fake_transport second = { 0 };
+	char *early, *late;
+
+	start();
+	early = allocate(mca_mpool_base_module_lookup(NULL), KIB, 8);
+	fake_transport_open(&fake, "hugepin");
+	late = allocate(mca_mpool_base_module_lookup("page_size=2M"), MIB, 4 * KIB);
+	fake_transport_open(&second, "hugepin");
+	ck_assert(stays_pinned(&fake, early) && stays_pinned(&fake, late));
+	ck_assert(stays_pinned(&second, early) && stays_pinned(&second, late));
+	ck_assert(!stays_pinned(&fake, map_unseen(NULL, MIB)));
+
+	mca_rcache_base_module_destroy(second.rcache);
+	ck_assert_uint_eq(second.live, 0);
+	ck_assert(stays_pinned(&fake,
+			       allocate(mca_mpool_base_module_lookup(NULL), 9 * MIB, 8)));
+	standalone_close();
+	ck_assert_uint_eq(fake.live + second.live, 0);
+}
+
+LOOP_TEST(beyond_a_limit_blocks_come_from_malloc, 2)
+{
+	mca_mpool_base_module_t *mpool;
+	char *block;
+
+	standalone_set(_i ? "rcache_hugepin_max_bytes" : "mpool_hugepin_max_bytes", "8M");
+	start();
+	fake_transport_open(&fake, "hugepin");
+	mpool = mca_mpool_base_module_lookup(NULL);
+	ck_assert(stays_pinned(&fake, allocate(mpool, MIB, 8)));
+	block = allocate(mpool, 9 * MIB, 4 * KIB);
+	ck_assert(!stays_pinned(&fake, block));
+	block = mpool->mpool_realloc(mpool, block, 10 * MIB);
+	ck_assert_int_eq(block[9 * MIB - 1], 'x');
+	mpool->mpool_free(mpool, block);
+}
+
+TEST(empty_chunks_make_room_for_other_buffers)
+{
+	void *block;
+
+	standalone_set("rcache_hugepin_max_bytes", "8M");
+	start();
+	fake_transport_open(&fake, "hugepin");
+	block = mca_mpool_base_alloc(3 * MIB, NULL, NULL);
+	ck_assert_int_eq(mca_mpool_base_free(block), OPAL_SUCCESS);
+	ck_assert_uint_eq(fake.live, 1);
+	use(&fake, map_unseen(NULL, 7 * MIB), 7 * MIB);
+}
+
+TEST(blocks_outlive_the_component)
+{
+	mca_mpool_base_module_t *mpool;
+	char *block;
+
+	start();
+	fake_transport_open(&fake, "hugepin");
+	mpool = mca_mpool_base_module_lookup(NULL);
+	block = mpool->mpool_realloc(mpool, allocate(mpool, KIB, 8), 3 * MIB);
+	ck_assert(stays_pinned(&fake, block));
+	standalone_close();
+
+	ck_assert_uint_eq(fake.live, 0);
+	ck_assert_int_eq(block[KIB - 1], 'x');
+	mpool->mpool_free(mpool, block);
+	mpool->mpool_free(mpool, NULL);
+}
