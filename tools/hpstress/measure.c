@@ -69,7 +69,7 @@ static void prepare(struct worker *worker)
 {
 	struct round *round = &worker->round;
 	uint64_t key = payload_key(worker->key, (uint64_t)worker->number);
-	uint64_t place = payload_key(~key, (uint64_t)round->rank);
+	uint64_t place = payload_key(~key, 0);
 
 	worker->payload = (struct payload){ key, round->ranks };
 	round->root = worker->number % round->ranks;
@@ -112,18 +112,24 @@ static void verify(const struct worker *worker)
 	check(worker, "send", round->send, 0, own_data(worker));
 }
 
-/* Groups share a window: those that Open MPI 4.1 makes at once collide in /dev/shm. */
+/*
+ * Groups share a window, since those that Open MPI 4.1 makes at once collide in /dev/shm.
+ * It starts at the allocation, since MPICH 4.0 over UCX rounds an unaligned base down.
+ */
 static void open_window(struct worker *worker)
 {
 	enum pattern_window side = worker->phase->pattern->window;
 	struct round *round = &worker->round;
+	bool on_send = side == WINDOW_ON_SEND;
+	unsigned char *base =
+		on_send ? worker->send.allocation : worker->receive.allocation;
 
 	if (side == WINDOW_NONE)
 		return;
+	round->window_offset = (on_send ? round->send : round->receive) - base;
 	if (round->window == MPI_WIN_NULL)
-		MPI_Win_create(side == WINDOW_ON_SEND ? round->send : round->receive,
-			       round->bytes, 1, MPI_INFO_NULL, worker->channel->active,
-			       &round->window);
+		MPI_Win_create(base, round->window_offset + round->bytes, 1,
+			       MPI_INFO_NULL, worker->channel->active, &round->window);
 	MPI_Win_fence(MPI_MODE_NOPRECEDE, round->window);
 	MPI_Barrier(worker->channel->active);
 }

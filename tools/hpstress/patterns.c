@@ -146,15 +146,15 @@ static void close_epoch(const struct round *round)
 
 static void put(const struct round *round)
 {
-	MPI_Put(round->send, round->bytes, MPI_BYTE, round->window_base + right(round), 0,
-		round->bytes, MPI_BYTE, round->window);
+	MPI_Put(round->send, round->bytes, MPI_BYTE, round->window_base + right(round),
+		round->window_offset, round->bytes, MPI_BYTE, round->window);
 	close_epoch(round);
 }
 
 static void get(const struct round *round)
 {
 	MPI_Get(round->receive, round->bytes, MPI_BYTE, round->window_base + left(round),
-		0, round->bytes, MPI_BYTE, round->window);
+		round->window_offset, round->bytes, MPI_BYTE, round->window);
 	close_epoch(round);
 }
 

@@ -10,6 +10,8 @@ struct round {
 	MPI_Comm group;
 	MPI_Win window; /* one for all groups, in which this one begins at window_base */
 	int window_base;
+	MPI_Aint
+		window_offset; /* of the buffer in it: the same on all ranks of a group */
 	int rank, ranks, root, bytes;
 	unsigned char *send, *receive;
 	int *counts,
