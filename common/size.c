@@ -1,5 +1,4 @@
-/* The one parser of sizes: for mount options, /proc, the environment and command lines.
- */
+/* The one parser of sizes, for mount options, /proc, variables and command lines. */
 #include <errno.h>
 #include <string.h>
 
@@ -36,8 +35,7 @@ static uint64_t parse_unit(const char *text)
 	return text[strspn(text, SPACES)] ? 0 : unit;
 }
 
-/* 0.@digits of @unit, rounded up. Long multiplication is exact for any number of digits.
- */
+/* 0.@digits of @unit, rounded up. Long multiplication is exact at any length. */
 static uint64_t scale_fraction(const char *digits, size_t count, uint64_t unit)
 {
 	uint64_t carry = 0;

@@ -1,5 +1,4 @@
-/* What /proc/self says about this process: its nodes, its locked memory, its THP switch.
- */
+/* What /proc/self says about this process: its nodes, locked memory and THP switch. */
 #include <linux/capability.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,8 +53,7 @@ static void discover_nodes(struct hugepin_system *system)
 	char *mapping = NULL;
 	const char *policy = NULL;
 
-	/* The first mapping shows the process's policy: "400000 bind=static:0-1 file=".
-	 */
+	/* The first mapping shows the policy: "400000 bind=static:0-1 file=...". */
 	if (system->info.node_count > 1)
 		mapping = hp_read_line(system, SELF, "numa_maps", "");
 	if (mapping) {
@@ -89,8 +87,7 @@ static void discover_locked_limit(struct hugepin_system *system)
 	free(line);
 }
 
-/* A capability counts for pinning only in the first user namespace, which maps every id.
- */
+/* It counts only in the first user namespace, which is the one that maps every id. */
 static bool has_cap_ipc_lock(const struct hugepin_system *system)
 {
 	char *effective = hp_read_line(system, SELF, "status", "CapEff:");

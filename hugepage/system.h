@@ -21,8 +21,7 @@ struct hp_node_set {
 /* What the mount table says about the way to a mount, from harmless to worst. */
 enum hp_cover {
 	HP_COVER_NONE,
-	HP_COVER_PERHAPS, /* a later tmpfs is above it, unless it was moved there itself
-			   */
+	HP_COVER_PERHAPS, /* under a later tmpfs, but it may have been moved there */
 	HP_COVER_REMOTE,
 	HP_COVER_HIDDEN,
 };
@@ -97,8 +96,7 @@ const char *hp_path(struct hp_path *path, const struct hugepin_system *system,
 char *hp_read_line(const struct hugepin_system *system, const char *directory,
 		   const char *name, const char *key);
 
-/* That line as a count or a size; "max" is HUGEPIN_UNLIMITED. -ENODATA if it is missing.
- */
+/* That line as a number; "max" is HUGEPIN_UNLIMITED. -ENODATA if it is missing. */
 int hp_read_number(const struct hugepin_system *system, const char *directory,
 		   const char *name, const char *key, uint64_t *value);
 

@@ -104,8 +104,7 @@ static int add_line(struct reader *reader, struct mntent line)
 	struct hp_mount_table *table = reader->table;
 	struct entry *entries, *entry;
 
-	/* A mount's source may be empty, and then the other fields come one place early.
-	 */
+	/* If a mount's source is empty, the other fields come one place early. */
 	if (line.mnt_dir[0] != '/')
 		line = (struct mntent){ .mnt_dir = line.mnt_fsname,
 					.mnt_type = line.mnt_dir,
@@ -150,8 +149,7 @@ static int read_lines(struct reader *reader, const char *path, int size)
 		return -ENOMEM;
 	}
 
-	/* getmntent_r() cuts a long line silently. Only then does it write the last byte.
-	 */
+	/* getmntent_r() cuts a long line silently, but then fills the last byte. */
 	buffer[size - 1] = '\n';
 	while (!err && getmntent_r(file, &line, buffer, size))
 		err = buffer[size - 1] ? add_line(reader, line) : -EOVERFLOW;

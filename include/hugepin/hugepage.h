@@ -71,7 +71,7 @@ enum hugepin_thp {
  * @nodes: the NUMA nodes that can have hugepages, in order; none without NUMA
  * @node_count: how many there are
  * @confined_node: the first node that the process's cpuset and memory policy both allow,
- * or HUGEPIN_ALL_NODES if they allow every one
+ *                 or HUGEPIN_ALL_NODES if they allow every one
  * @mount_count: how many hugetlbfs mounts are listed, usable or not
  * @cgroup: the directory of the process's hugetlb cgroup, or NULL
  * @cgroup_version: 1 or 2, or 0 without @cgroup
@@ -183,8 +183,7 @@ int hugepin_system_get_mount(const struct hugepin_system *system, size_t index,
  * @overcommit: the most surplus pages; the whole machine's, even for a node
  * @available: free pages that are not reserved
  * @allowed: those of @available that the process's cpuset and memory policy let it have
- * @on_demand: further pages that the kernel will try to make from free memory, with no
- * promise
+ * @on_demand: further pages that the kernel will try to make, but does not promise
  *
  * Since: 0.1
  */
