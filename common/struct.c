@@ -12,8 +12,8 @@ static int read_size(const char *name, const void *theirs, size_t least, size_t 
 {
 	memcpy(size, theirs, sizeof(*size));
 	if (*size < least || *size > LARGEST_STRUCT)
-		return hp_fail(-EINVAL, "%s.size is %zu: set it to sizeof(struct %s)", name,
-			       *size, name);
+		return hp_fail(-EINVAL, "%s.size is %zu: set it to sizeof(struct %s)",
+			       name, *size, name);
 	return 0;
 }
 
@@ -32,8 +32,8 @@ int hp_struct_import(const char *name, const void *theirs, size_t least, void *o
 		return err;
 	for (size_t i = our_size; i < size; i++) {
 		if (bytes[i])
-			return hp_fail(-E2BIG, "%s sets a field that version %s lacks", name,
-				       PACKAGE_VERSION);
+			return hp_fail(-E2BIG, "%s sets a field that version %s lacks",
+				       name, PACKAGE_VERSION);
 	}
 	memcpy(ours, theirs, MIN(size, our_size));
 	return 0;

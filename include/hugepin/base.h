@@ -10,9 +10,9 @@ extern "C" {
 
 /*
  * Calls return 0 or -errno, set their outputs only on success, are thread-safe, and never
- * print or exit. A struct that begins with `size` must have it set to its sizeof. A zeroed
- * field is the safe default. A struct from a newer header is accepted if the fields that
- * this library does not know are zero, and is -E2BIG otherwise.
+ * print or exit. A struct that begins with `size` must have it set to its sizeof. A
+ * zeroed field is the safe default. A struct from a newer header is accepted if the
+ * fields that this library does not know are zero, and is -E2BIG otherwise.
  */
 
 /**

@@ -19,7 +19,8 @@ struct hugepin_region;
 enum hugepin_watch {
 	HUGEPIN_WATCH_DEFAULT, /* the kernel tells us; safe for any memory */
 	HUGEPIN_WATCH_HOOKS, /* the kernel and libucm tell us; no system call on a hit */
-	HUGEPIN_WATCH_CALLER, /* the caller invalidates before it unmaps; no system call */
+	HUGEPIN_WATCH_CALLER, /* the caller invalidates before it unmaps; no system call
+			       */
 	HUGEPIN_WATCH_NONE, /* only pool and declared-stable memory stays pinned */
 };
 
@@ -102,7 +103,8 @@ int hugepin_rcache_get(struct hugepin_rcache *cache, void *address, size_t lengt
  * Since: 0.1
  */
 int hugepin_rcache_get_many(struct hugepin_rcache *cache, const struct iovec *buffers,
-			    size_t count, unsigned access, struct hugepin_region **regions);
+			    size_t count, unsigned access,
+			    struct hugepin_region **regions);
 
 /**
  * hugepin_rcache_lookup:
@@ -142,7 +144,8 @@ void hugepin_rcache_put(struct hugepin_rcache *cache, struct hugepin_region *reg
  *
  * Since: 0.1
  */
-void hugepin_rcache_invalidate(struct hugepin_rcache *cache, void *address, size_t length);
+void hugepin_rcache_invalidate(struct hugepin_rcache *cache, void *address,
+			       size_t length);
 
 /**
  * hugepin_notify_unmap:
@@ -219,8 +222,8 @@ int hugepin_rcache_remove_stable(struct hugepin_rcache *cache, void *address);
  * @pinned_regions: regions pinned now
  * @uncached_unwatched: misses not cached because there is no watch: see @watch_error
  * @uncached_shared: because the memory is shared or file-backed
- * @uncached_refused: because the mapping cannot be watched: another userfaultfd has it, or
- *                    the process is running out of mappings
+ * @uncached_refused: because the mapping cannot be watched: another userfaultfd has it,
+ * or the process is running out of mappings
  * @uncached_changing: because its pages were being unmapped or discarded just then
  * @watch_error: 0, or the -errno that keeps the kernel from watching for this cache
  *

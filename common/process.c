@@ -1,0 +1,48 @@
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "common/process.h"
+
+enum { YIELDING_ROUNDS = 100, PAUSE_US = 50 };
+
+void *hp_process_state(void *_Atomic *slot, size_t size)
+{
+	void *existing = *slot;
+	void *state;
+
+	if (existing)
+		return existing;
+	state = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		     0);
+	if (state == MAP_FAILED)
+		return NULL;
+	if (madvise(state, size, MADV_WIPEONFORK) == 0 &&
+	    atomic_compare_exchange_strong(slot, &existing, state))
+		return state;
+	munmap(state, size);
+	return existing;
+}
+
+uint64_t hp_now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+void hp_sleep_us(long microseconds)
+{
+	nanosleep(&(struct timespec){ .tv_nsec = microseconds * 1000 }, NULL);
+}
+
+void hp_pause(unsigned round)
+{
+	/* A yield alone never lets a thread of lower priority run. */
+	if (round < YIELDING_ROUNDS)
+		sched_yield();
+	else
+		hp_sleep_us(PAUSE_US);
+}

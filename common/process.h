@@ -1,0 +1,19 @@
+/* State that a child does not inherit, the clock, and waiting without a lock. */
+#pragma once
+
+#include "common/common.h"
+
+/*
+ * Returns *@slot, first pointing it at @size zeroed bytes if it is NULL. Every kind of
+ * fork zeroes them again in the child, so zero must be their initial state; that holds
+ * for glibc's mutexes and condition variables. Returns NULL without memory.
+ */
+void *hp_process_state(void *_Atomic *slot, size_t size);
+
+uint64_t hp_now_ns(void);
+
+void hp_sleep_us(long microseconds);
+
+/* One round of waiting for another thread: yields at first, and sleeps in later rounds.
+ */
+void hp_pause(unsigned round);

@@ -1,0 +1,67 @@
+/*
+ * A page table from addresses to region numbers, which hits read without a lock.
+ *
+ * An entry is 0, a region (its number * 2 + 1), or the offset of a node of the next
+ * level. Writers hold the cache's lock and store with release. A node is reused only at
+ * its own level, so a reader that races gets some region, and must check that region
+ * itself. The index may also lack a region: the tree is the authority.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/range.h"
+#include "rcache/arena.h"
+
+enum { HP_INDEX_LEVELS = 4, HP_INDEX_ADDRESS_BITS = sizeof(void *) == 4 ? 32 : 48 };
+
+/* An entry of level n spans 1 << hp_index_shifts[n + 1] bytes. */
+static const unsigned hp_index_shifts[] = { HP_INDEX_ADDRESS_BITS, 30, 21, 16, 12 };
+
+struct hp_index {
+	struct hp_array array; /* of entries; its first node stays zero */
+	uint32_t used;
+	uint32_t free_nodes[HP_INDEX_LEVELS];
+};
+
+static inline uint32_t hp_index_width(unsigned level)
+{
+	return UINT32_C(1) << (hp_index_shifts[level] - hp_index_shifts[level + 1]);
+}
+
+static inline _Atomic uint32_t *hp_index_entry(_Atomic uint32_t *entries, uint32_t node,
+					       unsigned level, uintptr_t address)
+{
+	return &entries[node + ((address >> hp_index_shifts[level + 1]) &
+				(hp_index_width(level) - 1))];
+}
+
+/* Returns a region's number, or 0. */
+static inline uint32_t hp_index_find(_Atomic uint32_t *entries, uint32_t root,
+				     uintptr_t address)
+{
+	uint32_t entry = root;
+
+#pragma GCC unroll 4
+	for (unsigned level = 0; level < HP_INDEX_LEVELS; level++) {
+		entry = atomic_load_explicit(
+			hp_index_entry(entries, entry, level, address),
+			memory_order_acquire);
+		if (entry & 1)
+			break;
+	}
+	return entry >> 1;
+}
+
+/* The bytes to reserve for an index of @regions regions under @roots roots. */
+size_t hp_index_size(size_t regions, size_t roots);
+
+/* Makes the node at 0, which is also a root that finds nothing. */
+bool hp_index_prepare(struct hp_index *index);
+
+/* Returns a new root, or 0 without memory. */
+uint32_t hp_index_add_root(struct hp_index *index);
+
+/* Points @pages at region @number, or at none if that is 0. */
+void hp_index_assign(struct hp_index *index, uint32_t root, struct hp_range pages,
+		     uint32_t number);

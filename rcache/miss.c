@@ -1,0 +1,242 @@
+/* A get under the lock: finds the region in the tree, or decides what to pin and keep. */
+#include <errno.h>
+#include <inttypes.h>
+
+#include "rcache/cache.h"
+
+/*
+ * Merging pins again what is pinned already. Each miss earns the right to do so for a
+ * quarter of its bytes, which keeps a sliding window linear. Unmerged regions overlap.
+ */
+enum { MERGE_SHARE = 4, MOST_MERGE_DEBT = 4 << 20 };
+
+struct miss {
+	struct hp_pin_request asked;
+	struct hp_pin_request wider; /* takes in neighbours or their rights */
+	struct hp_flight flight;
+	enum hp_verdict verdict;
+	bool stable;
+};
+
+static void plan_merge(struct hugepin_rcache *cache, struct miss *miss)
+{
+	struct hp_range asked = miss->asked.pages, merged = asked;
+	struct hp_pin *pin = hp_tree_first_overlap(cache, miss->asked.layer, asked);
+	size_t extra;
+
+	cache->merge_debt -= MIN(cache->merge_debt, hp_range_length(asked) / MERGE_SHARE);
+	if (!pin)
+		return;
+	merged = hp_range_hull(merged, pin->pages);
+	merged = hp_range_hull(merged,
+			       hp_tree_floor(cache, pin->layer, asked.last)->pages);
+	extra = hp_range_length(merged) - hp_range_length(asked);
+	if (extra > MOST_MERGE_DEBT - cache->merge_debt)
+		return;
+	cache->merge_debt += extra;
+	miss->wider.pages = merged;
+}
+
+/* One pin serves all who asked for the very same pages. */
+static void plan_upgrade(struct hugepin_rcache *cache, struct miss *miss)
+{
+	uint32_t layers =
+		cache->layers & (miss->stable ? HP_STABLE_LAYERS : HP_VOLATILE_LAYERS);
+
+	for (layers &= ~(UINT32_C(1) << miss->asked.layer); layers;) {
+		const struct hp_pin *pin = hp_tree_floor(cache, hp_take_layer(&layers),
+							 miss->wider.pages.first);
+
+		if (pin && hp_range_equals(pin->pages, miss->wider.pages))
+			miss->wider.layer |= pin->layer;
+	}
+}
+
+static enum hp_verdict judge(struct hugepin_rcache *cache, const struct miss *miss,
+			     bool trusted)
+{
+	enum hp_verdict verdict;
+
+	if (miss->stable || cache->watch == HUGEPIN_WATCH_CALLER)
+		return HP_CACHEABLE;
+	if (!cache->watched)
+		return HP_NO_WATCH;
+	hp_cache_unlock(cache);
+	verdict = hp_watch_admit(miss->asked.pages);
+	hp_cache_lock(cache);
+	return verdict || trusted ? verdict : HP_CHANGING;
+}
+
+static int pin_wider(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin **pin)
+{
+	bool merging = !hp_range_equals(miss->wider.pages, miss->asked.pages);
+
+	if (miss->verdict || (!merging && miss->wider.layer == miss->asked.layer) ||
+	    hp_pin(cache, &miss->wider, pin))
+		return -ECANCELED;
+	hp_catch_up(cache);
+	if (!miss->flight.spoiled) {
+		cache->stats.merges += merging;
+		return 0;
+	}
+	/* The neighbours' pages may be new ones, for which nobody asked these rights. */
+	hp_doom(cache, *pin);
+	return -ECANCELED;
+}
+
+/* A backend that calls madvise(), as verbs does for fork(), cannot split a hugepage. */
+static bool widen_to_hugepages(struct hugepin_rcache *cache, struct miss *miss)
+{
+	struct hp_range before = miss->asked.pages, *pages = &miss->asked.pages;
+	size_t head, tail;
+
+	hp_cache_unlock(cache);
+	head = hp_watch_page_size(pages->first);
+	tail = hp_watch_page_size(pages->last);
+	hp_cache_lock(cache);
+	pages->first = hp_round_down(pages->first, MAX(head, 1));
+	pages->last |= MAX(tail, 1) - 1;
+	return !hp_range_equals(before, *pages);
+}
+
+static int pin_best(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin **pin)
+{
+	int err;
+
+	if (pin_wider(cache, miss, pin) == 0)
+		return 0;
+	err = hp_pin(cache, &miss->asked, pin);
+	if (err == -EINVAL && widen_to_hugepages(cache, miss))
+		err = hp_pin(cache, &miss->asked, pin);
+	hp_catch_up(cache);
+	return err;
+}
+
+/* Retires what @pin makes needless. Returns false if it is needless itself. */
+static bool displace(struct hugepin_rcache *cache, const struct hp_pin *pin)
+{
+	for (uint32_t layers = cache->layers; layers;) {
+		unsigned layer = hp_take_layer(&layers);
+		struct hp_pin *next;
+
+		if ((layer & ~(unsigned)pin->layer) ||
+		    ((layer ^ pin->layer) & HP_LAYER_VOLATILE))
+			continue;
+		for (next = hp_tree_first_overlap(cache, layer, pin->pages); next;) {
+			struct hp_pin *other = next;
+
+			next = hp_tree_next_overlap(other, pin->pages);
+			if (layer == pin->layer &&
+			    hp_range_contains(other->pages, pin->pages))
+				return false;
+			if (other->status != HP_CHUNK &&
+			    hp_range_contains(pin->pages, other->pages))
+				hp_retire(cache, other);
+		}
+	}
+	return true;
+}
+
+static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin *pin)
+{
+	if (!miss->verdict && miss->flight.spoiled)
+		miss->verdict = HP_CHANGING;
+	hp_holds_add(cache, pin, 1);
+	if (miss->verdict || !displace(cache, pin)) {
+		hp_keep_until_put(cache, pin);
+		return;
+	}
+	hp_tree_insert(cache, pin);
+	hp_lru_add(cache, pin);
+	hp_pin_set_gates(cache, pin, 0);
+}
+
+/* Counts the miss. Returns why it is not cached, if that is news. */
+static const char *count_miss(struct hugepin_rcache *cache, enum hp_verdict verdict)
+{
+	struct hugepin_rcache_stats *stats = &cache->stats;
+
+	stats->misses++;
+	switch (verdict) {
+	case HP_NO_WATCH:
+		stats->uncached_unwatched++;
+		return NULL;
+	case HP_SHARED:
+		stats->uncached_shared++;
+		return "the memory is shared or file-backed, and not declared stable";
+	case HP_REFUSED:
+		stats->uncached_refused++;
+		return "its mapping cannot be watched: another userfaultfd has it, or mappings are running out";
+	case HP_CHANGING:
+		stats->uncached_changing++;
+		return "pages were being unmapped or discarded just then";
+	default:
+		return NULL;
+	}
+}
+
+/* Takes over the lock. */
+static int pin_and_unlock(struct hugepin_rcache *cache, struct hp_range bytes,
+			  unsigned access, bool trusted, struct hugepin_region **region)
+{
+	const struct hp_stable *stable = hp_stable_find(cache, bytes);
+	struct miss miss = {
+		.asked.pages = hp_range_pages(bytes, stable ? stable->page_size :
+							      cache->page_size),
+		.asked.layer = hp_full_access(access) | (stable ? 0 : HP_LAYER_VOLATILE),
+		.stable = stable,
+	};
+	struct hp_pin *pin = NULL;
+	const char *reason = NULL;
+	int err = -EFAULT;
+
+	miss.wider = miss.asked;
+	miss.wider.optional = true;
+	if (!stable)
+		plan_merge(cache, &miss);
+	plan_upgrade(cache, &miss);
+
+	miss.flight.pages = miss.wider.pages;
+	LIST_INSERT_HEAD(&cache->flights, &miss.flight, link);
+	miss.verdict = judge(cache, &miss, trusted);
+	if (miss.verdict != HP_UNMAPPED)
+		err = pin_best(cache, &miss, &pin);
+	LIST_REMOVE(&miss.flight, link);
+	if (!err) {
+		keep(cache, &miss, pin);
+		reason = count_miss(cache, miss.verdict);
+		*region = hp_pin_region(cache, pin);
+	}
+	hp_cache_unlock(cache);
+
+	if (reason)
+		hp_notice("%zu bytes at %#" PRIxPTR " are not cached: %s",
+			  hp_range_length(bytes), bytes.first, reason);
+	if (miss.verdict == HP_UNMAPPED)
+		return hp_fail(err,
+			       "not all of the %zu bytes at %#" PRIxPTR " are mapped",
+			       hp_range_length(bytes), bytes.first);
+	return err ? hp_pin_explain(cache, &miss.asked, err) : 0;
+}
+
+int hp_get_locked(struct hugepin_rcache *cache, struct hp_range bytes, unsigned access,
+		  bool trusted, bool may_pin, struct hugepin_region **region)
+{
+	struct hp_pin *pin;
+
+	hp_cache_lock(cache);
+	hp_catch_up(cache);
+	pin = hp_tree_find(cache,
+			   cache->serving[access] &
+				   (trusted ? HP_ALL_LAYERS : HP_STABLE_LAYERS),
+			   bytes);
+	if (!pin && may_pin)
+		return pin_and_unlock(cache, bytes, access, trusted, region);
+	if (pin) {
+		hp_holds_add(cache, pin, 1);
+		cache->stats.hits++;
+		*region = hp_pin_region(cache, pin);
+	}
+	hp_cache_unlock(cache);
+	return pin ? 0 : hp_fail(-ENOENT, "the buffer is not cached");
+}

@@ -1,0 +1,58 @@
+/*
+ * Knows when the process has one application thread. That thread's unmaps raise the
+ * activity before they return, so its hits need no fence.
+ *
+ * glibc's count of threads, which it exports for debuggers, notices every new thread at
+ * once. But it drops a thread that may still unmap stacks on its way out, and it misses
+ * clone(). So the calls that make threads end the state, and only the kernel's count
+ * brings it back.
+ */
+#include <dlfcn.h>
+
+#include "rcache/watch/internal.h"
+
+enum { LONE_COUNT = 3 /* with the monitor and the reaper */, RECOUNT_EVERY = 1024 };
+
+static const unsigned unknown_count = UINT_MAX;
+const unsigned *_Atomic hp_libc_threads = &unknown_count;
+
+/* A process that shares our memory is in neither count. */
+static atomic_bool never_alone;
+
+void hp_alone_find_counter(void)
+{
+	const unsigned *counter;
+
+	if (hp_libc_threads != &unknown_count)
+		return;
+	counter = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
+	if (counter)
+		hp_libc_threads = counter;
+}
+
+static bool libc_counts_one(void)
+{
+	return __atomic_load_n(hp_libc_threads, __ATOMIC_ACQUIRE) == LONE_COUNT;
+}
+
+void hp_alone_recount(void)
+{
+	/* If the kernel counts no other thread, none can be ending the state just now. */
+	if (libc_counts_one() && hp_task_count() == LONE_COUNT && !never_alone)
+		hp_log_signal()->lone_count = LONE_COUNT;
+}
+
+void hp_alone_recount_sometimes(void)
+{
+	static HP_FAST_TLS unsigned calls;
+
+	if (++calls % RECOUNT_EVERY == 0)
+		hp_alone_recount();
+}
+
+void hp_alone_end(bool for_good)
+{
+	if (for_good)
+		never_alone = true;
+	hp_log_signal()->lone_count = 0;
+}

@@ -1,0 +1,282 @@
+/*
+ * Wrappers for the libc calls that the kernel does not report: MADV_GUARD_INSTALL and
+ * SHM_REMAP, which drop pages with no event; the making of threads; and dlopen(), which
+ * brings new callers of all these.
+ */
+#include <errno.h>
+#include <linux/sched.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <sys/shm.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <threads.h>
+#include <unistd.h>
+
+#include <hugepin.h>
+
+#include "common/process.h"
+#include "rcache/watch/internal.h"
+
+/* dlopen() searches the paths of the object that it returns to, so we must jump to it. */
+#ifdef __clang__
+#define JUMPING_FUNCTION __attribute__((disable_sanitizer_instrumentation))
+#define JUMP __attribute__((musttail)) return
+#else
+#define JUMPING_FUNCTION                                         \
+	__attribute__((optimize("O2", "optimize-sibling-calls"), \
+		       no_sanitize("thread", "address")))
+#define JUMP return
+#endif
+
+enum {
+	GUARD_INSTALL = 102, /* Linux 6.13 */
+	IPC_CALL_SHMAT = 21,
+	LONGEST_DLOPEN_NS = 1000 * 1000 * 1000,
+};
+
+enum {
+	MADVISE,
+	POSIX_MADVISE,
+	PROCESS_MADVISE,
+	SHMAT,
+	PTHREAD_CREATE,
+	THRD_CREATE,
+	CLONE,
+	SYSCALL,
+	DLOPEN,
+	CALLS,
+};
+
+static struct hp_redirect redirects[CALLS];
+
+#define ORIGINAL(call, wrapper) ((__typeof__(&(wrapper)))redirects[call].original)
+
+/*
+ * Nothing tells us when a dlopen() ends. Objects are searched again until the thread that
+ * made all the recent calls comes by, or they are long past. @loads is raised last and
+ * read first; it equals @loads_seen when nothing is left to do. A child inherits these
+ * with the objects, but not the lock.
+ */
+static atomic_uint loads = 1, loads_seen;
+static _Atomic uint64_t last_load_ns;
+static HP_FAST_TLS unsigned own_first_load, own_last_load; /* an unbroken run */
+static void *_Atomic lock_slot;
+
+/* What the latest search saw, under the lock. */
+static unsigned long long objects_seen;
+
+static void after_advice(uintptr_t address, size_t length, int advice)
+{
+	if (advice == GUARD_INSTALL)
+		hugepin_notify_unmap((void *)address, length);
+}
+
+static void after_process_advice(int advice)
+{
+	if (advice == GUARD_INSTALL)
+		hp_log_everything_gone();
+}
+
+static void after_attach(int flags)
+{
+	if (flags & SHM_REMAP)
+		hp_log_everything_gone();
+}
+
+static void before_clone(uint64_t flags)
+{
+	if ((flags & CLONE_VM) && !(flags & CLONE_VFORK))
+		hp_alone_end(true);
+}
+
+static int wrap_madvise(void *address, size_t length, int advice)
+{
+	int result = ORIGINAL(MADVISE, wrap_madvise)(address, length, advice);
+
+	after_advice((uintptr_t)address, length, advice);
+	return result;
+}
+
+static int wrap_posix_madvise(void *address, size_t length, int advice)
+{
+	int result = ORIGINAL(POSIX_MADVISE, wrap_posix_madvise)(address, length, advice);
+
+	after_advice((uintptr_t)address, length, advice);
+	return result;
+}
+
+static ssize_t wrap_process_madvise(int pidfd, const struct iovec *ranges, size_t count,
+				    int advice, unsigned flags)
+{
+	ssize_t result = ORIGINAL(PROCESS_MADVISE, wrap_process_madvise)(
+		pidfd, ranges, count, advice, flags);
+
+	after_process_advice(advice);
+	return result;
+}
+
+static void *wrap_shmat(int segment, const void *address, int flags)
+{
+	void *result = ORIGINAL(SHMAT, wrap_shmat)(segment, address, flags);
+
+	after_attach(flags);
+	return result;
+}
+
+static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr,
+			       void *(*run)(void *), void *argument)
+{
+	hp_alone_end(false);
+	return ORIGINAL(PTHREAD_CREATE, wrap_pthread_create)(thread, attr, run, argument);
+}
+
+static int wrap_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
+{
+	hp_alone_end(false);
+	return ORIGINAL(THRD_CREATE, wrap_thrd_create)(thread, run, argument);
+}
+
+/* Like libc, the variadic wrappers pass on as many arguments as there could be. */
+__attribute__((no_sanitize("address"))) static int
+wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
+{
+	void *more[3];
+	va_list list;
+
+	va_start(list, argument);
+	for (size_t i = 0; i < HP_COUNT(more); i++)
+		more[i] = va_arg(list, void *);
+	va_end(list);
+	before_clone((unsigned)flags);
+	return ORIGINAL(CLONE, wrap_clone)(run, stack, flags, argument, more[0], more[1],
+					   more[2]);
+}
+
+static void after_syscall(long number, const long *arguments)
+{
+	switch (number) {
+	case SYS_madvise:
+		after_advice((uintptr_t)arguments[0], (size_t)arguments[1],
+			     (int)arguments[2]);
+		break;
+	case SYS_process_madvise:
+		after_process_advice((int)arguments[3]);
+		break;
+	case SYS_shmat:
+		after_attach((int)arguments[2]);
+		break;
+#ifdef SYS_ipc
+	case SYS_ipc:
+		if ((arguments[0] & 0xffff) == IPC_CALL_SHMAT)
+			after_attach((int)arguments[2]);
+		break;
+#endif
+	default:
+		break;
+	}
+}
+
+__attribute__((no_sanitize("address"))) static long wrap_syscall(long number, ...)
+{
+	long arguments[6], result;
+	va_list list;
+
+	va_start(list, number);
+	for (size_t i = 0; i < HP_COUNT(arguments); i++)
+		arguments[i] = va_arg(list, long);
+	va_end(list);
+	/* The flags of clone3() are behind a pointer that may be bad: assume the worst.
+	 */
+	if (number == SYS_clone || number == SYS_clone3)
+		before_clone(number == SYS_clone ? (uint64_t)arguments[0] : CLONE_VM);
+	result = ORIGINAL(SYSCALL, wrap_syscall)(number, arguments[0], arguments[1],
+						 arguments[2], arguments[3], arguments[4],
+						 arguments[5]);
+	after_syscall(number, arguments);
+	return result;
+}
+
+static void before_load(void)
+{
+	unsigned load;
+
+	last_load_ns = hp_now_ns();
+	load = ++loads;
+	if (own_last_load != load - 1)
+		own_first_load = load;
+	own_last_load = load;
+	hp_log_raise_activity();
+}
+
+JUMPING_FUNCTION static void *wrap_dlopen(const char *file, int mode)
+{
+	before_load();
+	JUMP ORIGINAL(DLOPEN, wrap_dlopen)(file, mode);
+}
+
+#define REDIRECT(function)                                       \
+	{                                                        \
+#function, (void (*)(void))wrap_##function, NULL \
+	}
+
+static struct hp_redirect redirects[CALLS] = {
+	[MADVISE] = REDIRECT(madvise),
+	[POSIX_MADVISE] = REDIRECT(posix_madvise),
+	[PROCESS_MADVISE] = REDIRECT(process_madvise),
+	[SHMAT] = REDIRECT(shmat),
+	[PTHREAD_CREATE] = REDIRECT(pthread_create),
+	[THRD_CREATE] = REDIRECT(thrd_create),
+	[CLONE] = REDIRECT(clone),
+	[SYSCALL] = REDIRECT(syscall),
+	[DLOPEN] = REDIRECT(dlopen),
+};
+
+/* Also held across fork(): a child would inherit the loader's lock, taken for ever. */
+void hp_intercept_lock(void)
+{
+	pthread_mutex_lock(lock_slot);
+}
+
+void hp_intercept_unlock(void)
+{
+	pthread_mutex_unlock(lock_slot);
+}
+
+bool hp_watch_needs_refresh(void)
+{
+	return loads != loads_seen;
+}
+
+void hp_watch_refresh(void)
+{
+	struct hp_redirect_result result;
+	unsigned load;
+	bool finished;
+
+	if (!hp_watch_needs_refresh())
+		return;
+	hp_intercept_lock();
+	load = loads;
+	finished = (own_last_load == load && own_first_load <= loads_seen + 1) ||
+		   !last_load_ns || hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS;
+	result = hp_redirect_apply(redirects, CALLS, &objects_seen);
+	if (result.changed) {
+		/* The newcomer may have made any of these calls already. */
+		hp_alone_end(false);
+		hp_log_everything_gone();
+	}
+	if (finished && !result.loading)
+		loads_seen = load;
+	hp_intercept_unlock();
+}
+
+int hp_intercept_start(void)
+{
+	if (!hp_process_state(&lock_slot, sizeof(pthread_mutex_t)))
+		return -ENOMEM;
+	if (!redirects[DLOPEN].original)
+		hp_redirect_resolve(redirects, CALLS);
+	hp_watch_refresh();
+	return 0;
+}

@@ -1,0 +1,113 @@
+/* What the files of the watch share. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "rcache/watch/watch.h"
+
+/* log.c. None of these locks or allocates. */
+void hp_log_append(struct hp_range range, enum hp_event event);
+void hp_log_everything_gone(void);
+void hp_log_begin_batch(void);
+void hp_log_end_batch(void);
+void hp_log_raise_activity(void);
+void hp_log_wake(void);
+void hp_log_wait_for_wake(void);
+void hp_log_rearm_wake(void);
+struct hp_watch_signal *hp_log_signal(void);
+
+/* uffd.c */
+int hp_uffd_open(void);
+int hp_uffd_register(int uffd, struct hp_range range);
+void hp_uffd_unregister(int uffd, struct hp_range range);
+int hp_uffd_fence(int uffd); /* 0, -EAGAIN while an event is in flight, or -errno */
+int hp_uffd_read(int uffd, hp_event_fn *handle, void *context);
+
+/* mappings.c */
+struct hp_mapping {
+	struct hp_range range;
+	uint64_t device, inode;
+	size_t page_size; /* 0 if unknown */
+	bool readable, shared;
+	bool anonymous; /* anonymous hugetlb too */
+};
+
+/* Return true to stop. */
+typedef bool hp_mapping_fn(void *context, const struct hp_mapping *mapping);
+
+int hp_mappings_open_query(void); /* a descriptor, or -1 on a kernel without the query */
+int hp_mappings_find(int query, uintptr_t address, struct hp_mapping *mapping);
+int hp_mappings_each(hp_mapping_fn *visit, void *context);
+long hp_mappings_to_spare(void);
+
+/* monitor.c */
+int hp_monitor_uffd(void);
+int hp_monitor_query(void);
+pid_t hp_monitor_tid(void);
+
+/* admit.c */
+int hp_admit_reset(void);
+
+/* tasks.c */
+struct hp_task {
+	pid_t tid;
+	uint64_t cpu_ns;
+};
+
+/* Threads that may still be inside a system call that they began earlier. */
+struct hp_grace {
+	struct hp_task *tasks;
+	size_t count;
+};
+
+int hp_grace_begin(struct hp_grace *grace);
+bool hp_grace_is_over(struct hp_grace *grace);
+void hp_grace_abandon(struct hp_grace *grace);
+unsigned hp_task_count(void);
+
+/* probation.c */
+enum { HP_PROBATION_RANGES = 64 };
+
+struct hp_range_set {
+	struct hp_range ranges[HP_PROBATION_RANGES];
+	size_t count;
+};
+
+struct hp_probation {
+	struct hp_range_set waiting; /* for @grace to end */
+	struct hp_range_set fresh; /* for the next one to begin */
+	struct hp_grace grace;
+	uint64_t next_review_ns;
+};
+
+void hp_probation_add(struct hp_probation *probation, struct hp_range range);
+bool hp_probation_holds(struct hp_probation *probation, struct hp_range range);
+
+/* alone.c */
+void hp_alone_find_counter(void);
+void hp_alone_recount(void);
+void hp_alone_recount_sometimes(void);
+void hp_alone_end(bool for_good);
+
+/* redirect.c */
+struct hp_redirect {
+	const char *name;
+	void (*wrapper)(void);
+	void (*_Atomic original)(void);
+};
+
+struct hp_redirect_result {
+	bool changed; /* some call was not redirected before */
+	bool loading; /* an object is still being loaded, and was left for later */
+};
+
+void hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
+/* Does nothing if no object was loaded since it last set @objects_seen. */
+struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
+					    size_t count,
+					    unsigned long long *objects_seen);
+
+/* intercept.c */
+int hp_intercept_start(void);
+void hp_intercept_lock(void);
+void hp_intercept_unlock(void);

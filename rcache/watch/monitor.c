@@ -1,0 +1,339 @@
+/*
+ * The watch's two threads. The monitor moves events from the kernel to the log, and never
+ * allocates, frees or locks, since a thread that unmaps is blocked until it reads. The
+ * reaper does what may block: it has the caches unpin what was freed.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/process.h"
+#include "rcache/watch/internal.h"
+
+enum {
+	/* Lets a burst of unmaps finish, and a busy program unpin for itself. */
+	REAP_DELAY_MS = 5,
+	FENCE_ROUNDS = 100,
+	SELF_TEST_TIMEOUT_MS = 10000,
+};
+
+/* HEIR_* are a pipe that children inherit with UFFD, to tell whether one still has it. */
+enum { UFFD, QUERY, STOP, HEIR_READ, HEIR_WRITE, DESCRIPTORS };
+
+/* @lock guards all of it. The rest is constant while the threads run, but for atomics. */
+struct monitor {
+	pthread_mutex_t lock;
+	size_t users;
+	int fds[DESCRIPTORS];
+	pthread_t monitor_thread, reaper_thread;
+	_Atomic pid_t monitor_tid;
+	atomic_bool stopping;
+	void (*reap)(void);
+	void *test_page;
+};
+
+static void *_Atomic monitor_slot;
+static int inherited_fds[DESCRIPTORS];
+
+static struct monitor *the_monitor(void)
+{
+	return monitor_slot;
+}
+
+int hp_monitor_uffd(void)
+{
+	return the_monitor()->fds[UFFD];
+}
+
+int hp_monitor_query(void)
+{
+	return the_monitor()->fds[QUERY];
+}
+
+pid_t hp_monitor_tid(void)
+{
+	return the_monitor()->monitor_tid;
+}
+
+bool hp_watch_fence(void)
+{
+	int uffd = hp_monitor_uffd();
+	int err = hp_uffd_fence(uffd);
+
+	for (unsigned round = 0; err == -EAGAIN && round < FENCE_ROUNDS; round++) {
+		hp_pause(round);
+		err = hp_uffd_fence(uffd);
+	}
+	hp_alone_recount_sometimes();
+	return !err;
+}
+
+static void log_event(void *context, struct hp_range range, enum hp_event event)
+{
+	(void)context;
+	hp_log_append(range, event);
+}
+
+static int pump(int uffd)
+{
+	int err;
+
+	hp_log_begin_batch();
+	err = hp_uffd_read(uffd, log_event, NULL);
+	hp_log_end_batch();
+	return err;
+}
+
+static void *run_monitor(void *argument)
+{
+	struct monitor *monitor = argument;
+	int uffd = monitor->fds[UFFD];
+	struct pollfd polled[] = { { .fd = uffd, .events = POLLIN },
+				   { .fd = monitor->fds[STOP], .events = POLLIN } };
+
+	monitor->monitor_tid = gettid();
+	/* The other half of test_fence(). The bare call keeps others' hooks off this
+	 * thread. */
+	syscall(SYS_munmap, monitor->test_page, getpagesize());
+
+	while (!polled[1].revents) {
+		if (poll(polled, HP_COUNT(polled), -1) > 0 && polled[0].revents &&
+		    pump(uffd)) {
+			/* The program closed the descriptor: leave every hit to the
+			 * fence. */
+			hp_alone_end(true);
+			hp_log_everything_gone();
+			return NULL;
+		}
+	}
+	for (unsigned round = 0; hp_uffd_fence(uffd) == -EAGAIN; round++) {
+		pump(uffd);
+		hp_pause(round);
+	}
+	/* Here, because a thread's exit discards its stack, which may be watched. */
+	close(uffd);
+	return NULL;
+}
+
+static void *run_reaper(void *argument)
+{
+	struct monitor *monitor = argument;
+	/* Hangs up when the watch stops, which cuts the delay short. */
+	struct pollfd stop = { .fd = monitor->fds[HEIR_READ], .events = POLLIN };
+
+	while (!monitor->stopping) {
+		hp_log_wait_for_wake();
+		poll(&stop, 1, REAP_DELAY_MS);
+		hp_log_rearm_wake();
+		monitor->reap();
+	}
+	return NULL;
+}
+
+static int start_thread(pthread_t *thread, void *(*run)(void *), const char *name)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = -pthread_create(thread, NULL, run, the_monitor());
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err)
+		pthread_setname_np(*thread, name);
+	return err;
+}
+
+/* No document promises the fence, so see it work: the monitor is unmapping a page. */
+static int test_fence(int uffd)
+{
+	struct pollfd polled = { .fd = uffd, .events = POLLIN };
+	int ready, during;
+
+	do
+		ready = poll(&polled, 1, SELF_TEST_TIMEOUT_MS);
+	while (ready < 0 && errno == EINTR);
+	during = hp_uffd_fence(uffd);
+	pump(uffd);
+	return ready == 1 && during == -EAGAIN ? 0 : -ENOTSUP;
+}
+
+static void close_all(int *fds)
+{
+	for (size_t i = 0; i < DESCRIPTORS; i++) {
+		if (fds[i] >= 0)
+			close(fds[i]);
+		fds[i] = -1;
+	}
+}
+
+static int open_all(int *fds)
+{
+	fds[STOP] = fds[HEIR_READ] = fds[HEIR_WRITE] = fds[QUERY] = -1;
+	fds[UFFD] = hp_uffd_open();
+	if (fds[UFFD] < 0)
+		return fds[UFFD];
+	fds[STOP] = eventfd(0, EFD_CLOEXEC);
+	if (fds[STOP] < 0 || pipe2(&fds[HEIR_READ], O_CLOEXEC) < 0)
+		return -errno;
+	fds[QUERY] = hp_mappings_open_query();
+	return hp_uffd_fence(fds[UFFD]);
+}
+
+static void stop_monitor_thread(struct monitor *monitor)
+{
+	eventfd_write(monitor->fds[STOP], 1);
+	pthread_join(monitor->monitor_thread, NULL);
+	monitor->fds[UFFD] = -1;
+}
+
+static int start_monitor_thread(struct monitor *monitor)
+{
+	size_t page_size = (size_t)getpagesize();
+	void *page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int uffd = monitor->fds[UFFD];
+	int err;
+
+	if (page == MAP_FAILED)
+		return -errno;
+	monitor->test_page = page;
+	err = hp_uffd_register(uffd, hp_range_at((uintptr_t)page, page_size));
+	if (!err)
+		err = start_thread(&monitor->monitor_thread, run_monitor,
+				   "hugepin-watch");
+	if (err) {
+		hp_uffd_unregister(uffd, hp_range_at((uintptr_t)page, page_size));
+		munmap(page, page_size);
+		return err;
+	}
+	err = test_fence(uffd);
+	if (err)
+		stop_monitor_thread(monitor);
+	return err;
+}
+
+static int start(struct monitor *monitor)
+{
+	int err = open_all(monitor->fds);
+
+	if (!err)
+		err = hp_admit_reset();
+	if (!err)
+		err = start_monitor_thread(monitor);
+	if (err)
+		goto close_descriptors;
+	monitor->stopping = false;
+	err = start_thread(&monitor->reaper_thread, run_reaper, "hugepin-reap");
+	if (err)
+		goto stop_monitor;
+	hp_alone_recount();
+	return 0;
+
+stop_monitor:
+	stop_monitor_thread(monitor);
+close_descriptors:
+	close_all(monitor->fds);
+	return err;
+}
+
+static bool unregister_mapping(void *context, const struct hp_mapping *mapping)
+{
+	(void)context;
+	if (!mapping->shared)
+		hp_uffd_unregister(hp_monitor_uffd(), mapping->range);
+	return false;
+}
+
+/*
+ * Closing the descriptor ends the watch only if no child has a copy, as one made by
+ * _Fork() has. Otherwise our unmaps would wait for ever for a reader.
+ */
+static void unregister_if_inherited(const int *fds)
+{
+	struct pollfd polled = { .fd = fds[HEIR_READ], .events = POLLIN };
+
+	if (poll(&polled, 1, 0) != 1)
+		hp_mappings_each(unregister_mapping, NULL);
+}
+
+static void stop(struct monitor *monitor)
+{
+	hp_alone_end(false);
+	monitor->stopping = true;
+	close(monitor->fds[HEIR_WRITE]);
+	monitor->fds[HEIR_WRITE] = -1;
+	hp_log_wake();
+	pthread_join(monitor->reaper_thread, NULL);
+	unregister_if_inherited(monitor->fds);
+	stop_monitor_thread(monitor);
+	close_all(monitor->fds);
+}
+
+static void before_fork(void)
+{
+	struct monitor *monitor = the_monitor();
+
+	pthread_mutex_lock(&monitor->lock);
+	hp_intercept_lock();
+	for (size_t i = 0; i < DESCRIPTORS; i++)
+		inherited_fds[i] = monitor->users ? monitor->fds[i] : -1;
+}
+
+static void after_fork_in_parent(void)
+{
+	hp_intercept_unlock();
+	pthread_mutex_unlock(&the_monitor()->lock);
+}
+
+static void after_fork_in_child(void)
+{
+	close_all(inherited_fds);
+}
+
+static void handle_forks(void)
+{
+	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+int hp_watch_start(void (*reap)(void))
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	struct monitor *monitor = hp_process_state(&monitor_slot, sizeof(*monitor));
+	int err;
+
+	if (!monitor)
+		return -ENOMEM;
+	/* Outside the lock: these take the loader's, and a constructor may create a
+	 * cache. */
+	hp_alone_find_counter();
+	err = hp_intercept_start();
+	if (err)
+		return err;
+	pthread_once(&once, handle_forks);
+
+	pthread_mutex_lock(&monitor->lock);
+	if (!monitor->users) {
+		monitor->reap = reap;
+		err = start(monitor);
+	}
+	if (!err)
+		monitor->users++;
+	pthread_mutex_unlock(&monitor->lock);
+	return err;
+}
+
+void hp_watch_stop(void)
+{
+	struct monitor *monitor = the_monitor();
+
+	pthread_mutex_lock(&monitor->lock);
+	if (--monitor->users == 0)
+		stop(monitor);
+	pthread_mutex_unlock(&monitor->lock);
+}

@@ -1,0 +1,88 @@
+/*
+ * What the watch shows the cache: a process-wide log of ranges that lost their pages, and
+ * a way to make sure that a range's losses reach that log.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "common/range.h"
+
+/* What a hit reads. Zero in a new process. */
+struct hp_watch_signal {
+	/* Changes before any call that loses watched pages returns. */
+	atomic_uintptr_t activity;
+	/* 0, or the count of libc's threads that means "one application thread". */
+	atomic_uint lone_count;
+};
+
+/* libc's count of live threads. */
+extern const unsigned *_Atomic hp_libc_threads;
+
+/* True if no other thread can be in the middle of an unmap, so no fence is needed. */
+static inline bool hp_watch_is_alone(const struct hp_watch_signal *signal)
+{
+	const unsigned *threads =
+		atomic_load_explicit(&hp_libc_threads, memory_order_relaxed);
+
+	return __atomic_load_n(threads, __ATOMIC_ACQUIRE) ==
+	       atomic_load_explicit(&signal->lone_count, memory_order_acquire);
+}
+
+/* A reader's place in the log. */
+struct hp_cursor {
+	uintptr_t next, lost;
+};
+
+enum hp_event {
+	HP_PAGES_GONE,
+	HP_PAGES_GOING, /* they go at some later moment, which nothing announces */
+};
+
+typedef void hp_event_fn(void *context, struct hp_range range, enum hp_event event);
+
+/* Prepares the log, and sets @cursor at its end. Returns NULL without memory. */
+const struct hp_watch_signal *hp_watch_subscribe(struct hp_cursor *cursor);
+
+/*
+ * Hands over the events since @cursor; events that were overwritten come as
+ * HP_EVERYWHERE. They include all those behind an activity that was read beforehand.
+ */
+void hp_watch_read(struct hp_cursor *cursor, hp_event_fn *handle, void *context);
+
+/*
+ * The first start runs the monitor, and a thread that calls @reap soon after events. Each
+ * start that succeeds is paired with a stop.
+ */
+int hp_watch_start(void (*reap)(void));
+void hp_watch_stop(void);
+
+/* Adds libucm's events to the log, for the rest of the process's life. */
+int hp_watch_add_hooks(void);
+
+/*
+ * The calls below need a started watch, and no lock of the cache's.
+ *
+ * Waits a little for a moment at which no unmap has yet to raise the activity. After
+ * false, nothing that is cached can be trusted.
+ */
+bool hp_watch_fence(void);
+
+/* While true, a newly loaded object may lose pages unseen: call hp_watch_refresh(). */
+bool hp_watch_needs_refresh(void);
+void hp_watch_refresh(void);
+
+enum hp_verdict {
+	HP_CACHEABLE,
+	HP_NO_WATCH,
+	HP_SHARED,
+	HP_REFUSED,
+	HP_CHANGING,
+	HP_UNMAPPED,
+};
+
+/* Watches @pages, if a pin taken from now on can be cached. */
+enum hp_verdict hp_watch_admit(struct hp_range pages);
+
+/* The size of the pages behind @address, or 0. Slow; needs no started watch. */
+size_t hp_watch_page_size(uintptr_t address);
