@@ -4,6 +4,8 @@ tests_rcache_libfixture_la_SOURCES = tests/rcache/fixture.c tests/rcache/fixture
 RCACHE_TESTS = tests/rcache/arguments tests/rcache/limits tests/rcache/ranges
 check_PROGRAMS += $(RCACHE_TESTS)
 HOST_TESTS += $(RCACHE_TESTS)
+SANITIZED_TESTS += $(RCACHE_TESTS)
+PORTABLE_TESTS += $(RCACHE_TESTS)
 
 tests_rcache_arguments_LDADD = tests/rcache/libfixture.la $(TEST_LIBS)
 tests_rcache_arguments_LDFLAGS = $(TEST_LINK)
