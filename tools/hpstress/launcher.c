@@ -37,10 +37,28 @@ static bool stderr_is_terminal(pid_t process)
 		strstr(target, "/dev/tty") == target);
 }
 
+/* The parent process, or its own parent if it is MPICH's go-between. */
+static pid_t launcher_process(void)
+{
+	static const char proxy[] = "(hydra_pmi_proxy) ";
+	char path[64], status[64] = "";
+	const char *name;
+	FILE *file;
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/stat", (int)getppid());
+	file = fopen(path, "re");
+	if (!file)
+		return getppid();
+	name = fgets(status, sizeof(status), file) ? strstr(status, proxy) : NULL;
+	(void)fclose(file);
+	/* One letter for its state lies between the name and the parent. */
+	return name ? (pid_t)strtol(name + strlen(proxy) + 1, NULL, 10) : getppid();
+}
+
 bool launcher_has_terminal(void)
 {
 	/* mpirun gives its ranks a pipe, and copies from that to its own stderr. */
 	if (strcmp(launcher_name(), "mpirun") == 0)
-		return stderr_is_terminal(getppid());
+		return stderr_is_terminal(launcher_process());
 	return isatty(STDERR_FILENO);
 }
