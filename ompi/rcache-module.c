@@ -12,6 +12,9 @@
 
 /* These change how a transport registers, or mark device memory, which no watch sees. */
 #define UNSHARABLE_FLAGS (MCA_RCACHE_FLAGS_SO_MEM | HP_RCACHE_FLAGS_DEVICE)
+#define UNCACHED_FLAGS (UNSHARABLE_FLAGS | MCA_RCACHE_FLAGS_CACHE_BYPASS)
+
+#define COLD __attribute__((cold, noinline))
 
 struct module {
 	mca_rcache_base_module_t super;
@@ -46,6 +49,12 @@ static bool evict(mca_rcache_base_module_t *rcache)
 	return err == 0;
 }
 
+/* The cache cannot evict a pool's chunks, not even empty ones. */
+static bool trim_pools(struct module *module)
+{
+	return module->pools && module->pools->trim();
+}
+
 /* For its caller alone: it has no region, and counts against none of our limits. */
 static int register_apart(struct module *module, char *address, size_t length,
 			  uint32_t flags, int32_t access,
@@ -60,32 +69,57 @@ static int register_apart(struct module *module, char *address, size_t length,
 	do
 		err = hp_transport_register(&module->transport, pages, flags, access,
 					    registration);
-	while (err == -ENOMEM && evict(&module->super));
+	while (err == -ENOMEM && (evict(&module->super) || trim_pools(module)));
 	return err;
 }
 
-static int try_register(struct module *module, void *address, size_t length,
-			uint32_t flags, int32_t access,
-			mca_rcache_base_registration_t **registration)
+/* Open MPI retries in silence, and for ever if the buffer can never fit. */
+static void warn_of_shortage(void)
 {
-	struct hugepin_rcache *cache = module->counted.cache;
-	unsigned rights = hp_swap_remote_rights((unsigned)access);
+	static atomic_flag warned = ATOMIC_FLAG_INIT;
+
+	if (!atomic_flag_test_and_set(&warned))
+		hp_print(
+			"rcache",
+			"%s. If the job stalls, raise "
+			"ulimit -l, rcache_hugepin_max_bytes or rcache_hugepin_max_regions.",
+			hugepin_last_error());
+}
+
+static int status_of(int err)
+{
+	if (!err)
+		return OPAL_SUCCESS;
+	return err == -ENOMEM ? OPAL_ERR_OUT_OF_RESOURCE : OPAL_ERROR;
+}
+
+static COLD int register_uncached(struct module *module, void *address, size_t length,
+				  uint32_t flags, int32_t access,
+				  mca_rcache_base_registration_t **registration)
+{
 	struct hugepin_region *region;
 
-	if (OPAL_LIKELY(!(flags & (UNSHARABLE_FLAGS | MCA_RCACHE_FLAGS_CACHE_BYPASS)))) {
-		int err = hugepin_rcache_get(cache, address, length, rights, &region);
-
-		if (OPAL_UNLIKELY(err))
-			return err;
-	} else if (flags & UNSHARABLE_FLAGS ||
-		   /* A bypass still takes a pool's chunk: a slice of it may not register.
-		    */
-		   hugepin_rcache_lookup(cache, address, length, rights, &region) < 0) {
-		return register_apart(module, address, length, flags, access,
-				      registration);
+	/* A bypass still takes a pool's chunk: a slice of a hugepage may not register. */
+	if (!(flags & UNSHARABLE_FLAGS) &&
+	    hugepin_rcache_lookup(module->counted.cache, address, length,
+				  hp_swap_remote_rights((unsigned)access),
+				  &region) == 0) {
+		*registration = registration_of(region);
+		return OPAL_SUCCESS;
 	}
-	*registration = registration_of(region);
-	return 0;
+	return status_of(
+		register_apart(module, address, length, flags, access, registration));
+}
+
+static COLD int recover(struct module *module, int err, struct iovec buffer,
+			unsigned rights, struct hugepin_region **region)
+{
+	if (err == -ENOMEM && trim_pools(module))
+		err = hugepin_rcache_get(module->counted.cache, buffer.iov_base,
+					 buffer.iov_len, rights, region);
+	if (err == -ENOMEM)
+		warn_of_shortage();
+	return err;
 }
 
 /* Flags that this file does not name are ignored. */
@@ -94,18 +128,26 @@ static int register_memory(mca_rcache_base_module_t *rcache, void *address, size
 			   mca_rcache_base_registration_t **registration)
 {
 	struct module *module = module_of(rcache);
+	unsigned rights = hp_swap_remote_rights((unsigned)access);
+	struct hugepin_region *region;
 	int err;
 
-	/* The cache cannot evict a pool's chunks, not even empty ones. */
-	do
-		err = try_register(module, address, length ? length : 1, flags, access,
-				   registration);
-	while (OPAL_UNLIKELY(err == -ENOMEM) && module->pools && module->pools->trim());
-
-	if (OPAL_LIKELY(!err))
-		return OPAL_SUCCESS;
 	*registration = NULL;
-	return err == -ENOMEM ? OPAL_ERR_OUT_OF_RESOURCE : OPAL_ERROR;
+	if (OPAL_UNLIKELY(length == 0))
+		length = 1;
+	if (OPAL_UNLIKELY(flags & UNCACHED_FLAGS))
+		return register_uncached(module, address, length, flags, access,
+					 registration);
+
+	err = hugepin_rcache_get(module->counted.cache, address, length, rights, &region);
+	if (OPAL_UNLIKELY(err)) {
+		err = recover(module, err, (struct iovec){ address, length }, rights,
+			      &region);
+		if (err)
+			return status_of(err);
+	}
+	*registration = registration_of(region);
+	return OPAL_SUCCESS;
 }
 
 static int deregister_memory(mca_rcache_base_module_t *rcache,

@@ -13,6 +13,7 @@
 
 enum { BATCH = 64 };
 #define SAMPLE_NANOSECONDS 5e6
+#define POOL_HINT "mpool=hugepin"
 
 struct runner {
 	void **buffers;
@@ -98,11 +99,18 @@ static void **make_buffers(const struct subject *subject, size_t count)
 		buffers[i] = buffers[place];
 		buffers[place] =
 			subject->pool_memory ?
-				mca_mpool_base_alloc(buffer_size, NULL, "mpool=hugepin") :
+				mca_mpool_base_alloc(buffer_size, NULL, POOL_HINT) :
 				ordinary + i * 2 * buffer_size;
 		memset(buffers[place], 1, buffer_size);
 	}
 	return buffers;
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
 }
 
 static bool open_cache(const struct subject *subject, const struct load *load)
@@ -135,6 +143,13 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 
 	if (!open_cache(subject, load))
 		return "Open MPI cannot create the cache";
+	if (subject->pool_memory && mca_mpool_base_module_lookup(POOL_HINT) ==
+					    mca_mpool_base_module_lookup("mpool=none"))
+		return "Open MPI cannot load the pool";
+	/* Every rank has a second thread, PMIx's. Without one, both caches take
+	 * shortcuts. */
+	if (pthread_create(&threads[0], NULL, sleep_for_ever, NULL))
+		return "cannot start a thread";
 	buffer_size = 2 * (size_t)getpagesize();
 	buffers = make_buffers(subject, load->regions);
 	for (size_t i = 0; i < load->threads; i++)
