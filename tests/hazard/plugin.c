@@ -1,0 +1,36 @@
+/* A library to load: it has memory of its own, and makes calls from its own code. */
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/shm.h>
+
+#include "tests/hazard/plugin.h"
+
+static char bss[PLUGIN_MEMORY];
+static char data[PLUGIN_MEMORY] = { 1 };
+
+/* volatile keeps each of these from being a tail call, which would hide the caller. */
+static void *attach(int id, void *address, int flags)
+{
+	void *volatile result = shmat(id, address, flags);
+
+	return result;
+}
+
+static void *load(const char *name)
+{
+	void *volatile result = dlopen(name, RTLD_NOW);
+
+	return result;
+}
+
+__attribute__((constructor)) static void attach_if_asked(void)
+{
+	const char *request = getenv(PLUGIN_REQUEST);
+	void *address;
+
+	if (request && sscanf(request, "%p", &address) == 1)
+		attach((int)strtol(getenv(PLUGIN_SEGMENT), NULL, 10), address, SHM_REMAP);
+}
+
+const struct plugin plugin = { bss, data, attach, load };
