@@ -4,11 +4,13 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra
 
 bin_PROGRAMS =
 noinst_PROGRAMS =
+noinst_HEADERS =
 check_PROGRAMS =
 check_LTLIBRARIES =
 dist_man_MANS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md libhugepin.sym
+EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md debian dev docs libhugepin.sym \
+	scripts
 
 # Programs and scripts that print TAP, by where they run. See docs/contributing.md.
 HOST_TESTS =
@@ -16,10 +18,11 @@ GUEST_TESTS =
 GUEST_NEW_TESTS =
 SANITIZED_TESTS =
 PORTABLE_TESTS =
+PACKAGE_TESTS =
 
 include_HEADERS = include/hugepin.h
 hugepinincludedir = $(includedir)/hugepin
-hugepininclude_HEADERS = include/hugepin/backend.h include/hugepin/base.h \
+hugepininclude_HEADERS = include/hugepin/base.h include/hugepin/backend.h \
 	include/hugepin/hugepage.h include/hugepin/mpool.h include/hugepin/rcache.h
 pkgconfig_DATA = hugepin.pc
 
@@ -43,13 +46,17 @@ include hugepage/Makefile.inc
 include rcache/Makefile.inc
 include rcache/backend/Makefile.inc
 include mpool/Makefile.inc
+include ompi/Makefile.inc
+include examples/Makefile.inc
+include man/Makefile.inc
+if HAVE_TOOLS
 include tools/stats/Makefile.inc
 include tools/hpinfo/Makefile.inc
 include tools/hpstress/Makefile.inc
-include ompi/Makefile.inc
-include examples/Makefile.inc
 include bench/Makefile.inc
 include bench/ompi/Makefile.inc
+endif
+
 include tests/Makefile.inc
 include tests/support/Makefile.inc
 include tests/hugepage/Makefile.inc
@@ -58,6 +65,10 @@ include tests/rcache/Makefile.inc
 include tests/hazard/Makefile.inc
 include tests/fuzz/Makefile.inc
 include tests/mpool/Makefile.inc
+include tests/examples/Makefile.inc
+include tests/package/Makefile.inc
+if HAVE_TOOLS
 include tests/stats/Makefile.inc
 include tests/mpi/Makefile.inc
 include tests/ompi/Makefile.inc
+endif

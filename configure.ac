@@ -12,6 +12,10 @@ AM_PROG_AR
 LT_INIT
 PKG_PROG_PKG_CONFIG
 PKG_INSTALLDIR
+AS_IF([test "$prefix" = NONE], [prefix=$ac_default_prefix])
+HP_SUMMARY([prefix], [$prefix])
+HP_SUMMARY([compiler], [$CC $CFLAGS])
+HP_SUMMARY([libraries], [shared: $enable_shared, static: $enable_static])
 
 AC_CHECK_HEADER([bsd/sys/tree.h], [], [AC_MSG_ERROR([libbsd's sys/tree.h is missing])])
 AC_CHECK_FUNC([_dl_find_object], [], [AC_MSG_ERROR([glibc 2.35 or newer is needed])])
@@ -23,11 +27,13 @@ HP_WITH_MODULES([uring], [URING], [liburing >= 2.3], [the io_uring backend])
 AS_IF([test "$with_uring" = yes], [PC_REQUIRES="$PC_REQUIRES liburing"])
 HP_WITH_MODULES([check], [CHECK], [check], [the tests])
 HP_WITH_MODULES([libfabric], [FABRIC], [libfabric], [the libfabric example])
-PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
-PKG_CHECK_MODULES([JANSSON], [jansson])
+HP_WITH_MODULES([tools], [TOOLS], [smartcols jansson], [the tools])
+AS_IF([test "$with_tools" = yes], [
+	PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
+	PKG_CHECK_MODULES([JANSSON], [jansson])])
 
 HP_UCX
-
+HP_SUMMARY([UCX to compare with], [$hp_ucx_version])
 HP_MPI
 HP_OMPI
 
