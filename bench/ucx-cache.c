@@ -1,7 +1,6 @@
 /* Creates a ucs_rcache, and passes its registrations on to a struct hugepin_backend. */
 #include <limits.h>
 #include <stdint.h>
-#include <string.h>
 #include <unistd.h>
 
 #include <ucm/api/ucm.h>
@@ -51,13 +50,6 @@ static void describe(void *context, ucs_rcache_t *rcache, ucs_rcache_region_t *r
 		text[0] = '\0';
 }
 
-const char *ucx_cache_version(void)
-{
-	if (strverscmp(UCX_RELEASE, "1.22") < 0)
-		return "UCX " UCX_RELEASE " (a fallback: 1.22 is faster)";
-	return "UCX " UCX_RELEASE;
-}
-
 int ucx_cache_init(struct ucx_cache *cache, const struct ucx_cache_attr *attr)
 {
 	static const ucs_rcache_ops_t ops = {
@@ -74,7 +66,7 @@ int ucx_cache_init(struct ucx_cache *cache, const struct ucx_cache_attr *attr)
 		.ucm_event_priority = EVENT_PRIORITY,
 		.ops = &ops,
 		.context = &cache->backend,
-		.flags = UCS_RCACHE_FLAG_NO_PFN_CHECK,
+		/* No UCS_RCACHE_FLAG_NO_PFN_CHECK: that also turns eviction off. */
 		.max_regions = attr->max_regions ? attr->max_regions : ULONG_MAX,
 		.max_size = attr->max_bytes ? attr->max_bytes : SIZE_MAX,
 		.max_unreleased = SIZE_MAX,
@@ -96,4 +88,9 @@ int ucx_cache_init(struct ucx_cache *cache, const struct ucx_cache_attr *attr)
 void ucx_cache_destroy(struct ucx_cache *cache)
 {
 	ucs_rcache_destroy(cache->rcache);
+}
+
+void ucx_cache_notify_unmap(void *address, size_t length)
+{
+	ucm_vm_munmap(address, length);
 }

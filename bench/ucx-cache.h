@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include <hugepin.h>
 #include <ucs/memory/rcache.h>
@@ -32,11 +33,19 @@ struct ucx_region {
 };
 
 /* Such as "UCX 1.22.0". An older release is labelled as a fallback. */
-const char *ucx_cache_version(void);
+static inline const char *ucx_cache_version(void)
+{
+	if (strverscmp(UCX_RELEASE, "1.22") < 0)
+		return "UCX " UCX_RELEASE " (a fallback: 1.22 is faster)";
+	return "UCX " UCX_RELEASE;
+}
 
 /* Returns 0 or -EIO. @cache must stay at its address until it is destroyed. */
 int ucx_cache_init(struct ucx_cache *cache, const struct ucx_cache_attr *attr);
 void ucx_cache_destroy(struct ucx_cache *cache);
+
+/* Sends the event that libucm sends for munmap(), to every cache that has its hooks. */
+void ucx_cache_notify_unmap(void *address, size_t length);
 
 /* Pins for local write. Returns 0 or -EIO. */
 static inline int ucx_cache_get(struct ucx_cache *cache, void *address, size_t length,

@@ -23,7 +23,9 @@ AS_IF([test "$hp_ucx_version" != no], [
 	UCX_LIBDIR=`$PKG_CONFIG --variable=libdir "$hp_ucx_module"`
 	UCX_CFLAGS=`$PKG_CONFIG --cflags "$hp_ucx_module" | sed 's/^-I/-isystem /'`
 	dnl No -L: the prefix may hold a libibverbs of its own, which must not be linked.
-	UCX_LIBS="-Wl,$UCX_LIBDIR/libucs.so,$UCX_LIBDIR/libucm.so -Wl,-rpath,$UCX_LIBDIR"
+	dnl Libtool moves these flags before the archives that need them.
+	UCX_LIBS="-Wl,--push-state,--no-as-needed,$UCX_LIBDIR/libucs.so,$UCX_LIBDIR/libucm.so"
+	UCX_LIBS="$UCX_LIBS -Wl,--pop-state,-rpath,$UCX_LIBDIR"
 	AC_DEFINE([HAVE_UCX], [1], [Define if UCX is there to compare with.])
 	AC_DEFINE_UNQUOTED([UCX_RELEASE], ["$hp_ucx_version"], [The version of UCX.])
 
@@ -37,6 +39,7 @@ AS_IF([test "$hp_ucx_version" != no], [
 ], [test "$with_ucx" != no && test "$with_ucx" != check],
 	[AC_MSG_ERROR([--with-ucx: pkg-config cannot find $hp_ucx_module])])
 
+HP_SUMMARY([UCX, to compare with], [$hp_ucx_version])
 AC_SUBST([UCX_CFLAGS])
 AC_SUBST([UCX_LIBS])
 AC_SUBST([UCX_LIBDIR])
