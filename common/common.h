@@ -11,6 +11,9 @@
 /* One load from the thread pointer, even in a shared library. Keep such data small. */
 #define HP_FAST_TLS _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* For data that another file defines, so that it is reached without a table. */
+#define HP_HIDDEN __attribute__((visibility("hidden")))
+
 #define HP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HP_OFFSET_AFTER(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 

@@ -4,16 +4,19 @@
 
 #include "rcache/arena.h"
 
+/* Arrays start at a multiple of this, the usual size of a transparent hugepage. */
+enum { LARGE = 2 << 20 };
+
 /* The first page holds the length, and is the one page that a child still sees. */
 void *hp_arena_create(size_t header_size, struct hp_array *arrays, size_t count)
 {
 	size_t page_size = (size_t)getpagesize();
 	size_t offset = page_size + hp_round_up(header_size, page_size);
-	size_t length = offset;
+	size_t length = offset + LARGE;
 	char *base;
 
 	for (size_t i = 0; i < count; i++) {
-		arrays[i].reserved = hp_round_up(arrays[i].reserved, page_size);
+		arrays[i].reserved = hp_round_up(arrays[i].reserved, LARGE);
 		length += arrays[i].reserved;
 	}
 	base = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
@@ -28,6 +31,7 @@ void *hp_arena_create(size_t header_size, struct hp_array *arrays, size_t count)
 		return NULL;
 	}
 	*(size_t *)base = length;
+	offset = hp_round_up((uintptr_t)base + offset, LARGE) - (uintptr_t)base;
 	for (size_t i = 0; i < count; i++) {
 		arrays[i].base = base + offset;
 		offset += arrays[i].reserved;
@@ -42,13 +46,23 @@ void hp_arena_destroy(void *header)
 	munmap(base, *(size_t *)base);
 }
 
+void hp_prefer_hugepages(void *table, size_t length)
+{
+	if (length > LARGE)
+		madvise(table, length, MADV_HUGEPAGE);
+}
+
 bool hp_array_grow(struct hp_array *array, size_t bytes)
 {
 	size_t usable = hp_round_up(MAX(bytes, 2 * array->usable), (size_t)getpagesize());
 
+	if (usable > LARGE)
+		usable = hp_round_up(usable, LARGE);
 	usable = MIN(usable, array->reserved);
 	if (bytes > usable || mprotect(array->base, usable, PROT_READ | PROT_WRITE) < 0)
 		return false;
+	if (array->hot)
+		hp_prefer_hugepages(array->base, usable);
 	array->usable = usable;
 	return true;
 }

@@ -10,12 +10,16 @@
 struct hp_array {
 	char *base;
 	size_t usable, reserved;
+	bool hot; /* hits read it */
 };
 
 /* Reserves @arrays by their reserved sizes. Returns @header_size zeroed bytes, or NULL.
  */
 void *hp_arena_create(size_t header_size, struct hp_array *arrays, size_t count);
 void hp_arena_destroy(void *header);
+
+/* For a table that hits read at random, once it is large. */
+void hp_prefer_hugepages(void *table, size_t length);
 
 bool hp_array_grow(struct hp_array *array, size_t bytes);
 

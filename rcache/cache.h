@@ -77,8 +77,14 @@ struct hp_pin {
 		RB_ENTRY(hp_pin) node;
 		LIST_ENTRY(hp_pin) retired;
 	};
-	struct hp_pin *next; /* free, closing or doomed */
-	uint32_t queue_position;
+	union {
+		TAILQ_ENTRY(hp_pin) newcomer; /* queued, and not in the heap */
+		size_t heap_position;
+		struct hp_pin *next; /* free, closing or doomed */
+	};
+	uint64_t queued_at;
+	bool in_heap;
+	bool overlaps; /* it has shared pages with a neighbour in its tree */
 	uint8_t layer;
 	uint8_t status;
 };
@@ -119,7 +125,7 @@ struct hp_amount {
 	size_t bytes, regions;
 };
 
-enum { HP_REGIONS, HP_PINS, HP_QUEUE, HP_LOCKED_USES, HP_FIRST_USES, HP_RECORD_ARRAYS };
+enum { HP_REGIONS, HP_PINS, HP_HEAP, HP_LOCKED_USES, HP_FIRST_USES, HP_RECORD_ARRAYS };
 
 /* Lives in its arena, so all of it is zero in a child. */
 struct hugepin_rcache {
@@ -147,7 +153,8 @@ struct hugepin_rcache {
 	struct hp_array arrays[HP_RECORD_ARRAYS];
 	atomic_size_t records; /* numbers handed out so far, from 1 */
 	struct hp_pin *free_pins, *closing, *doomed;
-	size_t queued, unpinning;
+	TAILQ_HEAD(, hp_pin) newcomers;
+	size_t queued, heap_size, unpinning;
 	atomic_size_t pools;
 	struct hp_amount pinned, chunks;
 	size_t merge_debt;
@@ -254,11 +261,13 @@ void hp_record_give_back(struct hugepin_rcache *cache, struct hp_pin *pin);
 struct hp_pin *hp_tree_first_overlap(struct hugepin_rcache *cache, unsigned layer,
 				     struct hp_range range);
 struct hp_pin *hp_tree_next_overlap(struct hp_pin *pin, struct hp_range range);
-struct hp_pin *hp_tree_floor(struct hugepin_rcache *cache, unsigned layer,
-			     uintptr_t address);
+struct hp_pin *hp_tree_search(struct hugepin_rcache *cache, unsigned layer,
+			      uintptr_t address);
+struct hp_pin *hp_tree_at(struct hugepin_rcache *cache, unsigned layer,
+			  uintptr_t address);
 struct hp_pin *hp_tree_find(struct hugepin_rcache *cache, uint32_t layers,
 			    struct hp_range range);
-void hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin);
+struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin);
 void hp_tree_remove(struct hugepin_rcache *cache, struct hp_pin *pin);
 
 /* holds.c */
@@ -279,7 +288,7 @@ struct hp_queued {
 };
 
 void hp_lru_add(struct hugepin_rcache *cache, struct hp_pin *pin);
-void hp_lru_remove(struct hugepin_rcache *cache, const struct hp_pin *pin);
+void hp_lru_remove(struct hugepin_rcache *cache, struct hp_pin *pin);
 struct hp_pin *hp_lru_oldest(struct hugepin_rcache *cache);
 
 /* budget.c */

@@ -33,11 +33,11 @@ static const char *check_index(struct hugepin_rcache *cache, unsigned layer,
 			       uintptr_t address)
 {
 	uint32_t number = hp_index_find(cache->entries, cache->roots[layer], address);
-	const struct hp_pin *pin = hp_tree_floor(cache, layer, address);
+	const struct hp_pin *pin = hp_tree_search(cache, layer, address);
 
-	if (!number || (uint64_t)address >> HP_INDEX_ADDRESS_BITS)
+	if ((!number && cache->index.lossy) || (uint64_t)address >> HP_INDEX_ADDRESS_BITS)
 		return NULL;
-	return pin == &cache->pins[number] && address <= pin->pages.last ?
+	return pin == (number ? &cache->pins[number] : NULL) ?
 		       NULL :
 		       "the index disagrees with the tree";
 }
@@ -76,17 +76,25 @@ static const char *check_layer(struct hugepin_rcache *cache, unsigned layer,
 static const char *check_queue(const struct hugepin_rcache *cache)
 {
 	const struct hp_queued *heap =
-		(const struct hp_queued *)cache->arrays[HP_QUEUE].base;
+		(const struct hp_queued *)cache->arrays[HP_HEAP].base;
+	size_t count = cache->heap_size;
+	const struct hp_pin *pin;
+	uint64_t time = 0;
 
-	for (size_t i = 0; i < cache->queued; i++) {
-		const struct hp_pin *pin = &cache->pins[heap[i].number];
-
-		if (pin->status != HP_QUEUED || pin->queue_position != i)
-			return "the LRU queue has a stray entry";
-		if (i && heap[(i - 1) / 2].time > heap[i].time)
-			return "the LRU queue is out of order";
+	for (size_t i = 0; i < cache->heap_size; i++) {
+		pin = &cache->pins[heap[i].number];
+		if (pin->status != HP_QUEUED || !pin->in_heap ||
+		    pin->heap_position != i ||
+		    (i && heap[(i - 1) / 2].time > heap[i].time))
+			return "the LRU heap has a stray entry, or is out of order";
 	}
-	return NULL;
+	TAILQ_FOREACH(pin, &cache->newcomers, newcomer) {
+		if (pin->status != HP_QUEUED || pin->in_heap || pin->queued_at < time)
+			return "the LRU list has a stray entry, or is out of order";
+		time = pin->queued_at;
+		count++;
+	}
+	return count == cache->queued ? NULL : "the count of queued regions is wrong";
 }
 
 static const char *check_counts(const struct hugepin_rcache *cache, size_t in_trees)

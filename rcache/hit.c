@@ -7,34 +7,40 @@
 /* Whether a call, which may be for many buffers, can use the volatile layers. */
 enum trust { UNCHECKED, TRUSTED, DISTRUSTED };
 
-struct hit {
-	struct hugepin_region *region;
-	bool lost_race; /* the region closed just then; the hold must be put */
+enum outcome {
+	HELD,
+	ABSENT,
+	LOST_RACE, /* the region closed just then; the hold must be put */
 };
 
 /* Any arguments are safe here: those that are bad find nothing. */
-static ALWAYS_INLINE struct hit hold(struct hugepin_rcache *cache, unsigned layer,
-				     uintptr_t address, size_t length)
+static ALWAYS_INLINE enum outcome hold(struct hugepin_rcache *cache, unsigned layer,
+				       uintptr_t address, size_t length,
+				       struct hugepin_region **held)
 {
-	struct hp_reader *reader = &cache->readers[hp_thread_index];
 	uint32_t root = atomic_load_explicit(&cache->roots[layer], memory_order_acquire);
 	size_t number = hp_index_find(cache->entries, root, address);
 	struct hugepin_region *region = &cache->regions[number];
 	uintptr_t state = atomic_load_explicit(&region->state, memory_order_acquire);
-	uintptr_t first = atomic_load_explicit(&region->first, memory_order_acquire);
 	uintptr_t last = atomic_load_explicit(&region->last, memory_order_acquire);
+	struct hp_reader *reader;
 	struct hp_use *use;
 	uint64_t hits;
 
-	if (hp_unlikely(state % HP_STATE_REPORT != layer || address < first ||
-			address > last || length - 1 > last - address ||
-			number >= reader->capacity))
-		return (struct hit){ 0 };
+	if (hp_unlikely(
+		    state % HP_STATE_REPORT != layer || address > last ||
+		    length - 1 > last - address ||
+		    address < atomic_load_explicit(&region->first, memory_order_acquire)))
+		return ABSENT;
+	reader = &cache->readers[hp_thread_index];
+	if (hp_unlikely(number >= reader->capacity))
+		return ABSENT;
 	use = &reader->uses[number];
+	*held = region;
 	hp_use_add(use, 1);
 	if (hp_unlikely(atomic_load_explicit(&region->state, memory_order_relaxed) !=
 			state))
-		return (struct hit){ region, true };
+		return LOST_RACE;
 
 	hits = atomic_load_explicit(&reader->hits, memory_order_relaxed) + 1;
 	atomic_store_explicit(&reader->hits, hits, memory_order_relaxed);
@@ -42,7 +48,7 @@ static ALWAYS_INLINE struct hit hold(struct hugepin_rcache *cache, unsigned laye
 			      atomic_load_explicit(&cache->clock, memory_order_relaxed) +
 				      hits % HP_CLOCK_TICK,
 			      memory_order_relaxed);
-	return (struct hit){ region, false };
+	return HELD;
 }
 
 static ALWAYS_INLINE uint32_t layers_for(const struct hugepin_rcache *cache,
@@ -60,13 +66,14 @@ static ALWAYS_INLINE struct hugepin_region *
 hold_any(struct hugepin_rcache *cache, uint32_t layers, void *address, size_t length)
 {
 	while (layers) {
-		struct hit hit =
-			hold(cache, hp_take_layer(&layers), (uintptr_t)address, length);
+		struct hugepin_region *held = NULL;
+		enum outcome outcome = hold(cache, hp_take_layer(&layers),
+					    (uintptr_t)address, length, &held);
 
-		if (hit.lost_race)
-			hugepin_rcache_put(cache, hit.region);
-		else if (hit.region)
-			return hit.region;
+		if (outcome == HELD)
+			return held;
+		if (outcome == LOST_RACE)
+			hugepin_rcache_put(cache, held);
 	}
 	return NULL;
 }
@@ -157,31 +164,50 @@ static NO_INLINE int get_again(struct hugepin_rcache *cache, void *address, size
 	return get_slowly(cache, address, length, access, region, true);
 }
 
-/* Calls nothing but by a jump, so that it needs no stack frame. */
+static int get_from_later(struct hugepin_rcache *cache, void *address, size_t length,
+			  unsigned access, struct hugepin_region **region,
+			  uint32_t layers);
+
+/* Tries the first of @layers. It calls only by jumping, and so needs no stack frame. */
+static ALWAYS_INLINE int get_from(struct hugepin_rcache *cache, void *address,
+				  size_t length, unsigned access,
+				  struct hugepin_region **region, uint32_t layers)
+{
+	struct hugepin_region *held;
+	unsigned layer;
+
+	if (hp_unlikely(!layers))
+		return get_slowly(cache, address, length, access, region, true);
+	layer = hp_take_layer(&layers);
+	if (layer >= HP_LAYER_VOLATILE &&
+	    hp_unlikely(needs_fence(cache) || !hp_cache_is_settled(cache)))
+		return get_slowly(cache, address, length, access, region, true);
+	switch (hold(cache, layer, (uintptr_t)address, length, &held)) {
+	case HELD:
+		*region = held;
+		return 0;
+	case LOST_RACE:
+		return get_again(cache, address, length, access, region, held);
+	default:
+		return get_from_later(cache, address, length, access, region, layers);
+	}
+}
+
+static NO_INLINE int get_from_later(struct hugepin_rcache *cache, void *address,
+				    size_t length, unsigned access,
+				    struct hugepin_region **region, uint32_t layers)
+{
+	return get_from(cache, address, length, access, region, layers);
+}
+
 int hugepin_rcache_get(struct hugepin_rcache *cache, void *address, size_t length,
 		       unsigned access, struct hugepin_region **region)
 {
-	uint32_t layers = cache && region && access < HP_ACCESS_SETS ?
-				  layers_for(cache, access) :
-				  0;
-
-	while (hp_likely(layers)) {
-		unsigned layer = hp_take_layer(&layers);
-		struct hit hit;
-
-		if (layer >= HP_LAYER_VOLATILE &&
-		    hp_unlikely(needs_fence(cache) || !hp_cache_is_settled(cache)))
-			break;
-		hit = hold(cache, layer, (uintptr_t)address, length);
-		if (hp_unlikely(hit.lost_race))
-			return get_again(cache, address, length, access, region,
-					 hit.region);
-		if (hp_likely(hit.region)) {
-			*region = hit.region;
-			return 0;
-		}
-	}
-	return get_slowly(cache, address, length, access, region, true);
+	if (hp_unlikely(!cache) || hp_unlikely(!region) ||
+	    hp_unlikely(access >= HP_ACCESS_SETS))
+		return get_slowly(cache, address, length, access, region, true);
+	return get_from(cache, address, length, access, region,
+			layers_for(cache, access));
 }
 
 int hugepin_rcache_lookup(struct hugepin_rcache *cache, void *address, size_t length,

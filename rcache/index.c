@@ -2,6 +2,7 @@
 
 /* The word before a node counts its entries in use, or links it to the next free node. */
 enum { HEADER_WORDS = 2 /* offsets stay even */, BYTES_PER_REGION = 160 };
+enum { LEAF = HP_INDEX_LEVELS - 1 };
 
 static _Atomic uint32_t *entries_of(const struct hp_index *index)
 {
@@ -47,8 +48,10 @@ static uint32_t new_node(struct hp_index *index, unsigned level, uint32_t fillin
 		node = index->used + HEADER_WORDS;
 		if (!hp_array_ensure(&index->array,
 				     ((size_t)node + hp_index_width(level)) *
-					     sizeof(uint32_t)))
+					     sizeof(uint32_t))) {
+			index->lossy = true;
 			return 0;
+		}
 		index->used = node + hp_index_width(level);
 	}
 	*header_of(index, node) = 0;
@@ -68,7 +71,7 @@ uint32_t hp_index_add_root(struct hp_index *index)
 	return new_node(index, 0, 0);
 }
 
-/* NOLINTBEGIN(misc-no-recursion): no deeper than HP_INDEX_LEVELS */
+/* NOLINTNEXTLINE(misc-no-recursion): no deeper than HP_INDEX_LEVELS */
 static void replace(struct hp_index *index, uint32_t node, unsigned level,
 		    _Atomic uint32_t *entry, uint32_t value)
 {
@@ -83,21 +86,44 @@ static void replace(struct hp_index *index, uint32_t node, unsigned level,
 	index->free_nodes[level + 1] = child;
 }
 
-static void assign(struct hp_index *index, uint32_t node, unsigned level,
-		   struct hp_range pages, uint32_t value)
+static uintptr_t mask_of(unsigned level)
 {
-	uintptr_t mask = ((uintptr_t)1 << hp_index_shifts[level + 1]) - 1;
+	return ((uintptr_t)1 << hp_index_shifts[level + 1]) - 1;
+}
+
+static void assign_leaves(struct hp_index *index, uint32_t node, struct hp_range pages,
+			  uint32_t value)
+{
+	_Atomic uint32_t *entry =
+		hp_index_entry(entries_of(index), node, LEAF, pages.first);
+	_Atomic uint32_t *last =
+		hp_index_entry(entries_of(index), node, LEAF, pages.last);
+	uint32_t used = *header_of(index, node);
+
+	for (; entry <= last; entry++) {
+		used += (uint32_t)(!!value - !!load(entry));
+		atomic_store_explicit(entry, value, memory_order_release);
+	}
+	*header_of(index, node) = used;
+}
+
+typedef void assign_fn(struct hp_index *index, uint32_t node, struct hp_range pages,
+		       uint32_t value);
+
+/* Inlined into one function for each level, where the shifts are constants. */
+static inline __attribute__((always_inline)) void
+assign(struct hp_index *index, uint32_t node, unsigned level, struct hp_range pages,
+       uint32_t value, assign_fn *assign_below)
+{
 	_Atomic uint32_t *entry =
 		hp_index_entry(entries_of(index), node, level, pages.first);
 
 	for (;; entry++) {
 		struct hp_range part = { pages.first,
-					 MIN(pages.first | mask, pages.last) };
+					 MIN(pages.first | mask_of(level), pages.last) };
 		uint32_t child = load(entry);
 
-		if (level + 1 == HP_INDEX_LEVELS) {
-			store(index, node, entry, value);
-		} else if (part.last - part.first == mask) {
+		if (part.last - part.first == mask_of(level)) {
 			replace(index, node, level, entry, value);
 		} else if (child != value) {
 			/* Without memory for a node, the whole entry is forgotten. */
@@ -106,7 +132,7 @@ static void assign(struct hp_index *index, uint32_t node, unsigned level,
 				store(index, node, entry, child);
 			}
 			if (child)
-				assign(index, child, level + 1, part, value);
+				assign_below(index, child, part, value);
 			if (child && !*header_of(index, child))
 				replace(index, node, level, entry, 0);
 		}
@@ -115,11 +141,25 @@ static void assign(struct hp_index *index, uint32_t node, unsigned level,
 		pages.first = part.last + 1;
 	}
 }
-/* NOLINTEND(misc-no-recursion) */
+
+static void assign_level_2(struct hp_index *index, uint32_t node, struct hp_range pages,
+			   uint32_t value)
+{
+	assign(index, node, 2, pages, value, assign_leaves);
+}
+
+static void assign_level_1(struct hp_index *index, uint32_t node, struct hp_range pages,
+			   uint32_t value)
+{
+	assign(index, node, 1, pages, value, assign_level_2);
+}
 
 void hp_index_assign(struct hp_index *index, uint32_t root, struct hp_range pages,
 		     uint32_t number)
 {
 	if (root && !((uint64_t)pages.last >> HP_INDEX_ADDRESS_BITS))
-		assign(index, root, 0, pages, number ? number * 2 + 1 : 0);
+		assign(index, root, 0, pages, number ? number * 2 + 1 : 0,
+		       assign_level_1);
+	else
+		index->lossy = true;
 }

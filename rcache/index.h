@@ -4,7 +4,7 @@
  * An entry is 0, a region (its number * 2 + 1), or the offset of a node of the next
  * level. Writers hold the cache's lock and store with release. A node is reused only at
  * its own level, so a reader that races gets some region, and must check that region
- * itself. The index may also lack a region: the tree is the authority.
+ * itself. The index lacks a region only if it ran out of memory or address bits.
  */
 #pragma once
 
@@ -21,6 +21,7 @@ static const unsigned hp_index_shifts[] = { HP_INDEX_ADDRESS_BITS, 30, 21, 16, 1
 struct hp_index {
 	struct hp_array array; /* of entries; its first node stays zero */
 	uint32_t used;
+	bool lossy; /* it has had to leave something out */
 	uint32_t free_nodes[HP_INDEX_LEVELS];
 };
 

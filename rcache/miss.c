@@ -20,32 +20,34 @@ struct miss {
 
 static void plan_merge(struct hugepin_rcache *cache, struct miss *miss)
 {
-	struct hp_range asked = miss->asked.pages, merged = asked;
-	struct hp_pin *pin = hp_tree_first_overlap(cache, miss->asked.layer, asked);
+	struct hp_range asked = miss->asked.pages, merged;
+	const struct hp_pin *head = hp_tree_at(cache, miss->asked.layer, asked.first);
+	const struct hp_pin *tail = hp_tree_at(cache, miss->asked.layer, asked.last);
 	size_t extra;
 
-	cache->merge_debt -= MIN(cache->merge_debt, hp_range_length(asked) / MERGE_SHARE);
-	if (!pin)
-		return;
-	merged = hp_range_hull(merged, pin->pages);
-	merged = hp_range_hull(merged,
-			       hp_tree_floor(cache, pin->layer, asked.last)->pages);
+	merged.first = head ? head->pages.first : asked.first;
+	merged.last = tail ? tail->pages.last : asked.last;
 	extra = hp_range_length(merged) - hp_range_length(asked);
+	cache->merge_debt -= MIN(cache->merge_debt, hp_range_length(asked) / MERGE_SHARE);
 	if (extra > MOST_MERGE_DEBT - cache->merge_debt)
 		return;
 	cache->merge_debt += extra;
 	miss->wider.pages = merged;
 }
 
+/* The other layers in use for the same kind of memory. */
+static uint32_t rival_layers(const struct hugepin_rcache *cache, unsigned layer)
+{
+	return cache->layers & ~(UINT32_C(1) << layer) &
+	       (layer < HP_LAYER_VOLATILE ? HP_STABLE_LAYERS : HP_VOLATILE_LAYERS);
+}
+
 /* One pin serves all who asked for the very same pages. */
 static void plan_upgrade(struct hugepin_rcache *cache, struct miss *miss)
 {
-	uint32_t layers =
-		cache->layers & (miss->stable ? HP_STABLE_LAYERS : HP_VOLATILE_LAYERS);
-
-	for (layers &= ~(UINT32_C(1) << miss->asked.layer); layers;) {
-		const struct hp_pin *pin = hp_tree_floor(cache, hp_take_layer(&layers),
-							 miss->wider.pages.first);
+	for (uint32_t layers = rival_layers(cache, miss->asked.layer); layers;) {
+		const struct hp_pin *pin = hp_tree_at(cache, hp_take_layer(&layers),
+						      miss->wider.pages.first);
 
 		if (pin && hp_range_equals(pin->pages, miss->wider.pages))
 			miss->wider.layer |= pin->layer;
@@ -112,27 +114,36 @@ static int pin_best(struct hugepin_rcache *cache, struct miss *miss, struct hp_p
 	return err;
 }
 
-/* Retires what @pin makes needless. Returns false if it is needless itself. */
-static bool displace(struct hugepin_rcache *cache, const struct hp_pin *pin)
+/* Retires the regions within @pin that have only some of its rights. */
+static void displace_weaker(struct hugepin_rcache *cache, const struct hp_pin *pin)
 {
-	for (uint32_t layers = cache->layers; layers;) {
+	for (uint32_t layers = rival_layers(cache, pin->layer); layers;) {
 		unsigned layer = hp_take_layer(&layers);
 		struct hp_pin *next;
 
-		if ((layer & ~(unsigned)pin->layer) ||
-		    ((layer ^ pin->layer) & HP_LAYER_VOLATILE))
+		if (layer & ~(unsigned)pin->layer)
 			continue;
 		for (next = hp_tree_first_overlap(cache, layer, pin->pages); next;) {
 			struct hp_pin *other = next;
 
 			next = hp_tree_next_overlap(other, pin->pages);
-			if (layer == pin->layer &&
-			    hp_range_contains(other->pages, pin->pages))
-				return false;
 			if (other->status != HP_CHUNK &&
 			    hp_range_contains(pin->pages, other->pages))
 				hp_retire(cache, other);
 		}
+	}
+}
+
+/* Returns false if another thread was quicker. */
+static bool insert(struct hugepin_rcache *cache, struct hp_pin *pin)
+{
+	struct hp_pin *other;
+
+	while ((other = hp_tree_insert(cache, pin))) {
+		if (other->status == HP_CHUNK ||
+		    hp_range_contains(other->pages, pin->pages))
+			return false;
+		hp_retire(cache, other);
 	}
 	return true;
 }
@@ -142,11 +153,11 @@ static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin 
 	if (!miss->verdict && miss->flight.spoiled)
 		miss->verdict = HP_CHANGING;
 	hp_holds_add(cache, pin, 1);
-	if (miss->verdict || !displace(cache, pin)) {
+	if (miss->verdict || !insert(cache, pin)) {
 		hp_keep_until_put(cache, pin);
 		return;
 	}
-	hp_tree_insert(cache, pin);
+	displace_weaker(cache, pin);
 	hp_lru_add(cache, pin);
 	hp_pin_set_gates(cache, pin, 0);
 }

@@ -14,7 +14,7 @@ enum {
 static const size_t record_sizes[] = {
 	[HP_REGIONS] = sizeof(struct hugepin_region),
 	[HP_PINS] = sizeof(struct hp_pin),
-	[HP_QUEUE] = sizeof(struct hp_queued),
+	[HP_HEAP] = sizeof(struct hp_queued),
 	[HP_LOCKED_USES] = sizeof(struct hp_use),
 };
 
@@ -32,7 +32,8 @@ static struct hugepin_rcache *create_for(size_t regions)
 	struct hp_array arrays[HP_RECORD_ARRAYS + 1] = {
 		[HP_FIRST_USES].reserved =
 			sizeof(struct hp_use) * HP_FIRST_CAPACITY * HP_MAX_THREADS,
-		[INDEX].reserved = hp_index_size(regions, MOST_ROOTS),
+		[HP_REGIONS].hot = true,
+		[INDEX] = { .reserved = hp_index_size(regions, MOST_ROOTS), .hot = true },
 	};
 	struct hugepin_rcache *cache;
 
@@ -48,6 +49,7 @@ static struct hugepin_rcache *create_for(size_t regions)
 	cache->pins = (struct hp_pin *)arrays[HP_PINS].base;
 	cache->limit.regions = regions;
 	cache->records = 1;
+	TAILQ_INIT(&cache->newcomers);
 	if (!ensure_records(cache, 1) || !hp_index_prepare(&cache->index) ||
 	    !hp_array_ensure(&cache->arrays[HP_FIRST_USES],
 			     arrays[HP_FIRST_USES].reserved)) {

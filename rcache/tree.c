@@ -9,19 +9,44 @@ static int compare(const struct hp_pin *a, const struct hp_pin *b)
 /* NOLINTNEXTLINE: libbsd's code */
 RB_GENERATE_INTERNAL(hp_tree, hp_pin, node, compare, __attribute__((unused)) static)
 
-/* The last region that starts at or before @address. */
-struct hp_pin *hp_tree_floor(struct hugepin_rcache *cache, unsigned layer,
-			     uintptr_t address)
+/* The regions on either side of an address; one that starts there is before it. */
+struct gap {
+	struct hp_pin *before, *after;
+};
+
+static struct gap locate(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
 {
-	struct hp_pin *found = NULL;
+	/* Indexed, not chosen: which way a search turns cannot be predicted. */
+	struct hp_pin *sides[2] = { NULL, NULL };
 
 	for (struct hp_pin *pin = RB_ROOT(&cache->trees[layer]); pin;) {
+		struct hp_pin *children[2] = { RB_LEFT(pin, node), RB_RIGHT(pin, node) };
 		bool before = pin->pages.first <= address;
 
-		found = before ? pin : found;
-		pin = before ? RB_RIGHT(pin, node) : RB_LEFT(pin, node);
+		sides[before] = pin;
+		pin = children[before];
 	}
-	return found;
+	return (struct gap){ .before = sides[true], .after = sides[false] };
+}
+
+/* Of the regions that have @address, the one that reaches furthest. */
+struct hp_pin *hp_tree_search(struct hugepin_rcache *cache, unsigned layer,
+			      uintptr_t address)
+{
+	struct hp_pin *pin = locate(cache, layer, address).before;
+
+	return pin && pin->pages.last >= address ? pin : NULL;
+}
+
+/* The same, from the index where that can be relied on. */
+struct hp_pin *hp_tree_at(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
+{
+	uint32_t number;
+
+	if (cache->index.lossy || (uint64_t)address >> HP_INDEX_ADDRESS_BITS)
+		return hp_tree_search(cache, layer, address);
+	number = hp_index_find(cache->entries, cache->roots[layer], address);
+	return number ? &cache->pins[number] : NULL;
 }
 
 struct hp_pin *hp_tree_first_overlap(struct hugepin_rcache *cache, unsigned layer,
@@ -50,7 +75,7 @@ struct hp_pin *hp_tree_find(struct hugepin_rcache *cache, uint32_t layers,
 {
 	while (layers) {
 		struct hp_pin *pin =
-			hp_tree_floor(cache, hp_take_layer(&layers), range.first);
+			hp_tree_at(cache, hp_take_layer(&layers), range.first);
 
 		if (pin && pin->pages.last >= range.last)
 			return pin;
@@ -75,34 +100,68 @@ static void toggle_layer(struct hugepin_rcache *cache, unsigned layer)
 }
 
 /* The pages for which the index names @pin: up to where the next region starts. */
-static struct hp_range indexed_pages(struct hp_pin *pin)
+static struct hp_range indexed_pages(const struct hp_pin *pin, const struct hp_pin *next)
 {
-	const struct hp_pin *next = hp_tree_next_overlap(pin, pin->pages);
-
 	return (struct hp_range){ pin->pages.first,
-				  next ? next->pages.first - 1 : pin->pages.last };
+				  next ? MIN(next->pages.first - 1, pin->pages.last) :
+					 pin->pages.last };
 }
 
-/* No region of its layer contains @pin, or lies within it. */
-void hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
+static void note_overlap(struct hp_pin *pin, struct hp_pin *neighbour)
 {
+	if (neighbour && hp_range_overlaps(pin->pages, neighbour->pages))
+		pin->overlaps = neighbour->overlaps = true;
+}
+
+/* RB_INSERT without its search. */
+static void link_in(struct hp_tree *tree, struct hp_pin *pin, struct gap gap)
+{
+	bool to_the_right = gap.before && !RB_RIGHT(gap.before, node);
+	struct hp_pin *parent = to_the_right ? gap.before : gap.after;
+
+	RB_SET(pin, parent, node);
+	if (!parent)
+		RB_ROOT(tree) = pin;
+	else if (to_the_right)
+		RB_RIGHT(parent, node) = pin;
+	else
+		RB_LEFT(parent, node) = pin;
+	hp_tree_RB_INSERT_COLOR(tree, pin);
+}
+
+/* Returns NULL, or else a region in the way: one that contains @pin, or lies within it.
+ */
+struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
+{
+	struct gap gap = locate(cache, pin->layer, pin->pages.first);
 	struct hp_tree *tree = &cache->trees[pin->layer];
 	_Atomic uint32_t *root = &cache->roots[pin->layer];
+
+	if (gap.before && (gap.before->pages.last >= pin->pages.last ||
+			   gap.before->pages.first == pin->pages.first))
+		return gap.before;
+	if (gap.after && gap.after->pages.last <= pin->pages.last)
+		return gap.after;
 
 	if (!*root)
 		*root = hp_index_add_root(&cache->index);
 	if (RB_EMPTY(tree))
 		toggle_layer(cache, pin->layer);
-	RB_INSERT(hp_tree, tree, pin);
-	hp_index_assign(&cache->index, *root, indexed_pages(pin),
+	link_in(tree, pin, gap);
+	pin->overlaps = false;
+	note_overlap(pin, gap.before);
+	note_overlap(pin, gap.after);
+	hp_index_assign(&cache->index, *root, indexed_pages(pin, gap.after),
 			hp_pin_number(cache, pin));
+	return NULL;
 }
 
 void hp_tree_remove(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
 	struct hp_tree *tree = &cache->trees[pin->layer];
-	const struct hp_pin *before = RB_PREV(hp_tree, tree, pin);
-	struct hp_range pages = indexed_pages(pin);
+	const struct hp_pin *before = pin->overlaps ? RB_PREV(hp_tree, tree, pin) : NULL;
+	struct hp_range pages =
+		indexed_pages(pin, pin->overlaps ? RB_NEXT(hp_tree, tree, pin) : NULL);
 	uint32_t root = cache->roots[pin->layer];
 
 	hp_index_assign(&cache->index, root, pages, 0);

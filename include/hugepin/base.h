@@ -59,9 +59,10 @@ void hugepin_set_logger(const struct hugepin_logger *logger);
  * @text: a size such as "2M", "2m", "2MB", "2 MiB", "2048kB", "1.5G" or "2097152"
  * @bytes: receives the number of bytes
  *
- * Every unit is a power of 1024. White space around the size is ignored.
+ * Every unit is a power of 1024, and a fraction of one is rounded up to a byte. White
+ * space around the size is ignored.
  *
- * Returns: 0, -EINVAL if @text is not a whole number of bytes, or -ERANGE.
+ * Returns: 0, -EINVAL if @text is not a size, or -ERANGE.
  * Since: 0.1
  */
 int hugepin_parse_size(const char *text, uint64_t *bytes);

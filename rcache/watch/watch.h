@@ -17,7 +17,7 @@ struct hp_watch_signal {
 };
 
 /* libc's count of live threads. */
-extern const unsigned *_Atomic hp_libc_threads;
+extern HP_HIDDEN const unsigned *_Atomic hp_libc_threads;
 
 /* True if no other thread can be in the middle of an unmap, so no fence is needed. */
 static inline bool hp_watch_is_alone(const struct hp_watch_signal *signal)
