@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -25,6 +26,19 @@ void *hp_process_state(void *_Atomic *slot, size_t size)
 	return existing;
 }
 
+int hp_forbid_cancel(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+void hp_allow_cancel(int state)
+{
+	pthread_setcancelstate(state, NULL);
+}
+
 uint64_t hp_now_ns(void)
 {
 	struct timespec now;
@@ -35,7 +49,10 @@ uint64_t hp_now_ns(void)
 
 void hp_sleep_us(long microseconds)
 {
+	int cancel = hp_forbid_cancel();
+
 	nanosleep(&(struct timespec){ .tv_nsec = microseconds * 1000 }, NULL);
+	hp_allow_cancel(cancel);
 }
 
 void hp_pause(unsigned round)

@@ -10,6 +10,10 @@
  */
 void *hp_process_state(void *_Atomic *slot, size_t size);
 
+/* No call of ours is a point of cancellation. Pass the result to hp_allow_cancel(). */
+int hp_forbid_cancel(void);
+void hp_allow_cancel(int state);
+
 uint64_t hp_now_ns(void);
 
 void hp_sleep_us(long microseconds);

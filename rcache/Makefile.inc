@@ -24,6 +24,7 @@ libhugepin_core_la_SOURCES += \
 	rcache/tree.c \
 	rcache/watch/admit.c \
 	rcache/watch/alone.c \
+	rcache/watch/fence.h \
 	rcache/watch/intercept.c \
 	rcache/watch/internal.h \
 	rcache/watch/log.c \

@@ -110,8 +110,7 @@ static void release(struct hugepin_rcache *cache)
 	hp_arena_destroy(cache);
 }
 
-int hugepin_rcache_create(const struct hugepin_rcache_attr *attr,
-			  struct hugepin_rcache **cache)
+static int create(const struct hugepin_rcache_attr *attr, struct hugepin_rcache **cache)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct hugepin_rcache_attr settings;
@@ -151,6 +150,16 @@ int hugepin_rcache_create(const struct hugepin_rcache_attr *attr,
 	return 0;
 }
 
+int hugepin_rcache_create(const struct hugepin_rcache_attr *attr,
+			  struct hugepin_rcache **cache)
+{
+	int cancel = hp_forbid_cancel();
+	int err = create(attr, cache);
+
+	hp_allow_cancel(cancel);
+	return err;
+}
+
 static size_t count_held(struct hugepin_rcache *cache)
 {
 	size_t held = 0;
@@ -165,7 +174,7 @@ static size_t count_held(struct hugepin_rcache *cache)
 	return held;
 }
 
-int hugepin_rcache_destroy(struct hugepin_rcache *cache)
+static int destroy(struct hugepin_rcache *cache)
 {
 	size_t held;
 
@@ -188,4 +197,13 @@ int hugepin_rcache_destroy(struct hugepin_rcache *cache)
 	hp_cache_unlock(cache);
 	release(cache);
 	return 0;
+}
+
+int hugepin_rcache_destroy(struct hugepin_rcache *cache)
+{
+	int cancel = hp_forbid_cancel();
+	int err = destroy(cache);
+
+	hp_allow_cancel(cancel);
+	return err;
 }

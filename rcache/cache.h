@@ -29,6 +29,7 @@
 
 #include <hugepin.h>
 
+#include "common/process.h"
 #include "common/thread.h"
 #include "rcache/index.h"
 #include "rcache/watch/watch.h"

@@ -1,5 +1,4 @@
 /* Making room: from the least recently used idle region on, and then in other caches. */
-#include "common/process.h"
 #include "rcache/arguments.h"
 
 /* About a second. The wait must end, as the unpin may be further up our own stack. */

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/process.h"
 #include "rcache/cache.h"
 
 enum { STORE_DRAIN_US = 1000 };

@@ -241,8 +241,13 @@ int hp_get_locked(struct hugepin_rcache *cache, struct hp_range bytes, unsigned 
 			   cache->serving[access] &
 				   (trusted ? HP_ALL_LAYERS : HP_STABLE_LAYERS),
 			   bytes);
-	if (!pin && may_pin)
-		return pin_and_unlock(cache, bytes, access, trusted, region);
+	if (!pin && may_pin) {
+		int cancel = hp_forbid_cancel();
+		int err = pin_and_unlock(cache, bytes, access, trusted, region);
+
+		hp_allow_cancel(cancel);
+		return err;
+	}
 	if (pin) {
 		hp_holds_add(cache, pin, 1);
 		cache->stats.hits++;

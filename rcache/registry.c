@@ -1,7 +1,6 @@
 /* The process's caches, for work that concerns them all. A child starts with none. */
 #include <errno.h>
 
-#include "common/process.h"
 #include "rcache/cache.h"
 
 /* A visitor drops @lock, and counts itself in the cache, which then stays in the list. */

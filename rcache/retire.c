@@ -48,6 +48,7 @@ void hp_count_closing(struct hugepin_rcache *cache)
 void hp_unpin_doomed(struct hugepin_rcache *cache)
 {
 	struct hp_pin *batch;
+	int cancel;
 
 	hp_count_closing(cache);
 	batch = cache->doomed;
@@ -56,9 +57,11 @@ void hp_unpin_doomed(struct hugepin_rcache *cache)
 	cache->doomed = NULL;
 	cache->unpinning++;
 	pthread_mutex_unlock(&cache->lock);
+	cancel = hp_forbid_cancel();
 	for (const struct hp_pin *pin = batch; pin; pin = pin->next)
 		cache->backend.unpin(cache->backend.context,
 				     hp_pin_region(cache, pin)->handle);
+	hp_allow_cancel(cancel);
 	hp_cache_lock(cache);
 	cache->unpinning--;
 	while (batch) {

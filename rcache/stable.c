@@ -132,6 +132,7 @@ int hp_rcache_add_chunk(struct hugepin_rcache *cache, void *address, size_t leng
 	struct hp_stable *stable;
 	int err = hp_check_access(access);
 	bool added = false;
+	int cancel;
 
 	if (!err)
 		err = new_stable(cache, address, length, &stable);
@@ -141,7 +142,9 @@ int hp_rcache_add_chunk(struct hugepin_rcache *cache, void *address, size_t leng
 	request.pages = stable->bytes;
 
 	hp_cache_lock(cache);
+	cancel = hp_forbid_cancel();
 	err = hp_pin(cache, &request, &stable->chunk);
+	hp_allow_cancel(cancel);
 	if (!err)
 		added = add(cache, stable);
 	if (added) {

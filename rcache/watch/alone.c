@@ -11,7 +11,7 @@
 
 #include "rcache/watch/internal.h"
 
-enum { LONE_COUNT = 3 /* with the monitor and the reaper */, RECOUNT_EVERY = 1024 };
+enum { RECOUNT_EVERY = 1024 };
 
 static const unsigned unknown_count = UINT_MAX;
 const unsigned *_Atomic hp_libc_threads = &unknown_count;
@@ -30,16 +30,12 @@ void hp_alone_find_counter(void)
 		hp_libc_threads = counter;
 }
 
-static bool libc_counts_one(void)
-{
-	return __atomic_load_n(hp_libc_threads, __ATOMIC_ACQUIRE) == LONE_COUNT;
-}
-
 void hp_alone_recount(void)
 {
 	/* If the kernel counts no other thread, none can be ending the state just now. */
-	if (libc_counts_one() && hp_task_count() == LONE_COUNT && !never_alone)
-		hp_log_signal()->lone_count = LONE_COUNT;
+	if (hp_libc_thread_count() == HP_LONE_COUNT && hp_task_count() == HP_LONE_COUNT &&
+	    !never_alone)
+		hp_log_signal()->lone_count = HP_LONE_COUNT;
 }
 
 void hp_alone_recount_sometimes(void)

@@ -1,24 +1,25 @@
 /*
  * Wrappers for the libc calls that the kernel does not report: MADV_GUARD_INSTALL and
- * SHM_REMAP, which drop pages with no event; the making of threads; and dlopen(), which
- * brings new callers of all these.
+ * SHM_REMAP, which drop pages with no event; the making of threads; and dlopen() and
+ * dlsym(), which bring new callers of these.
  */
+#include <dlfcn.h>
 #include <errno.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <threads.h>
 #include <unistd.h>
 
-#include <hugepin.h>
-
 #include "common/process.h"
 #include "rcache/watch/internal.h"
 
-/* dlopen() searches the paths of the object that it returns to, so we must jump to it. */
+/* What dlopen() and dlsym() find depends on where they return to, so we must jump. */
 #ifdef __clang__
 #define JUMPING_FUNCTION __attribute__((disable_sanitizer_instrumentation))
 #define JUMP __attribute__((musttail)) return
@@ -40,10 +41,13 @@ enum {
 	POSIX_MADVISE,
 	PROCESS_MADVISE,
 	SHMAT,
+	SYSCALL,
+	LAST_TO_DROP_PAGES = SYSCALL,
+	MREMAP,
 	PTHREAD_CREATE,
 	THRD_CREATE,
 	CLONE,
-	SYSCALL,
+	DLSYM,
 	DLOPEN,
 	CALLS,
 };
@@ -68,20 +72,20 @@ static unsigned long long objects_seen;
 
 static void after_advice(uintptr_t address, size_t length, int advice)
 {
-	if (advice == GUARD_INSTALL)
-		hugepin_notify_unmap((void *)address, length);
+	if (advice == GUARD_INSTALL && length)
+		hp_log_report(hp_range_at(address, length));
 }
 
 static void after_process_advice(int advice)
 {
 	if (advice == GUARD_INSTALL)
-		hp_log_everything_gone();
+		hp_log_report(HP_EVERYWHERE);
 }
 
 static void after_attach(int flags)
 {
 	if (flags & SHM_REMAP)
-		hp_log_everything_gone();
+		hp_log_report(HP_EVERYWHERE);
 }
 
 static void before_clone(uint64_t flags)
@@ -153,6 +157,24 @@ wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
 					   more[2]);
 }
 
+__attribute__((no_sanitize("address"))) static void *
+wrap_mremap(void *address, size_t length, size_t new_length, int flags, ...)
+{
+	void *target;
+	va_list list;
+
+	va_start(list, flags);
+	target = flags & ~MREMAP_MAYMOVE ? va_arg(list, void *) : NULL;
+	va_end(list);
+	if (!(flags & ~MREMAP_MAYMOVE) || !hp_ucm_breaks_mremap())
+		return ORIGINAL(MREMAP, wrap_mremap)(address, length, new_length, flags,
+						     target);
+	hp_ucm_announce_unmap(address, length);
+	if (flags & MREMAP_FIXED)
+		hp_ucm_announce_unmap(target, new_length);
+	return (void *)syscall(SYS_mremap, address, length, new_length, flags, target);
+}
+
 static void after_syscall(long number, const long *arguments)
 {
 	switch (number) {
@@ -197,7 +219,7 @@ __attribute__((no_sanitize("address"))) static long wrap_syscall(long number, ..
 	return result;
 }
 
-static void before_load(void)
+__attribute__((noinline)) static void before_load(void)
 {
 	unsigned load;
 
@@ -215,9 +237,35 @@ JUMPING_FUNCTION static void *wrap_dlopen(const char *file, int mode)
 	JUMP ORIGINAL(DLOPEN, wrap_dlopen)(file, mode);
 }
 
-#define REDIRECT(function)                                       \
-	{                                                        \
-#function, (void (*)(void))wrap_##function, NULL \
+/*
+ * The wrapper to give out for @name, if any. Those who patch libc's code look it up with
+ * RTLD_NEXT or RTLD_DEFAULT, and need the real madvise() to see libc's own calls.
+ */
+__attribute__((noinline)) static void *wrapper_for(void *handle, const char *name)
+{
+	for (size_t i = 0; handle != RTLD_NEXT && name && i <= LAST_TO_DROP_PAGES; i++) {
+		void *definition = (void *)redirects[i].definition;
+
+		if (strcmp(name, redirects[i].name) == 0 &&
+		    (handle != RTLD_DEFAULT || i != MADVISE) && definition &&
+		    ORIGINAL(DLSYM, dlsym)(handle, name) == definition)
+			return (void *)redirects[i].wrapper;
+	}
+	return NULL;
+}
+
+JUMPING_FUNCTION static void *wrap_dlsym(void *restrict handle, const char *restrict name)
+{
+	void *wrapper = wrapper_for(handle, name);
+
+	if (wrapper)
+		return wrapper;
+	JUMP ORIGINAL(DLSYM, wrap_dlsym)(handle, name);
+}
+
+#define REDIRECT(function)                                             \
+	{                                                              \
+#function, (void (*)(void))wrap_##function, NULL, NULL \
 	}
 
 static struct hp_redirect redirects[CALLS] = {
@@ -229,6 +277,8 @@ static struct hp_redirect redirects[CALLS] = {
 	[THRD_CREATE] = REDIRECT(thrd_create),
 	[CLONE] = REDIRECT(clone),
 	[SYSCALL] = REDIRECT(syscall),
+	[MREMAP] = REDIRECT(mremap),
+	[DLSYM] = REDIRECT(dlsym),
 	[DLOPEN] = REDIRECT(dlopen),
 };
 
@@ -264,7 +314,7 @@ void hp_watch_refresh(void)
 	if (result.changed) {
 		/* The newcomer may have made any of these calls already. */
 		hp_alone_end(false);
-		hp_log_everything_gone();
+		hp_log_report(HP_EVERYWHERE);
 	}
 	if (finished && !result.loading)
 		loads_seen = load;

@@ -7,7 +7,7 @@
 
 /* log.c. None of these locks or allocates. */
 void hp_log_append(struct hp_range range, enum hp_event event);
-void hp_log_everything_gone(void);
+void hp_log_report(struct hp_range range); /* appends, raises the activity and wakes */
 void hp_log_begin_batch(void);
 void hp_log_end_batch(void);
 void hp_log_raise_activity(void);
@@ -20,7 +20,6 @@ struct hp_watch_signal *hp_log_signal(void);
 int hp_uffd_open(void);
 int hp_uffd_register(int uffd, struct hp_range range);
 void hp_uffd_unregister(int uffd, struct hp_range range);
-int hp_uffd_fence(int uffd); /* 0, -EAGAIN while an event is in flight, or -errno */
 int hp_uffd_read(int uffd, hp_event_fn *handle, void *context);
 
 /* mappings.c */
@@ -93,12 +92,13 @@ void hp_alone_end(bool for_good);
 struct hp_redirect {
 	const char *name;
 	void (*wrapper)(void);
-	void (*_Atomic original)(void);
+	void (*_Atomic definition)(void); /* what the loader binds the name to */
+	void (*_Atomic original)(void); /* that, or an earlier redirection of it */
 };
 
 struct hp_redirect_result {
-	bool changed; /* some call was not redirected before */
-	bool loading; /* an object is still being loaded, and was left for later */
+	bool changed; /* objects were loaded, and ran unseen until now */
+	bool loading; /* one is still being loaded, and was left for later */
 };
 
 void hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
@@ -106,6 +106,10 @@ void hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
 struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
 					    size_t count,
 					    unsigned long long *objects_seen);
+
+/* ucm.c */
+bool hp_ucm_breaks_mremap(void);
+void hp_ucm_announce_unmap(void *address, size_t length);
 
 /* intercept.c */
 int hp_intercept_start(void);

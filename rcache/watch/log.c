@@ -100,10 +100,11 @@ void hugepin_notify_unmap(void *address, size_t length)
 	hp_log_raise_activity();
 }
 
-void hp_log_everything_gone(void)
+void hp_log_report(struct hp_range range)
 {
-	hp_log_append(HP_EVERYWHERE, HP_PAGES_GONE);
+	hp_log_append(range, HP_PAGES_GONE);
 	hp_log_raise_activity();
+	hp_log_wake();
 }
 
 void hp_log_begin_batch(void)

@@ -48,7 +48,7 @@ static struct monitor *the_monitor(void)
 
 int hp_monitor_uffd(void)
 {
-	return the_monitor()->fds[UFFD];
+	return hp_log_signal()->uffd;
 }
 
 int hp_monitor_query(void)
@@ -61,14 +61,14 @@ pid_t hp_monitor_tid(void)
 	return the_monitor()->monitor_tid;
 }
 
-bool hp_watch_fence(void)
+bool hp_watch_fence_patiently(void)
 {
 	int uffd = hp_monitor_uffd();
-	int err = hp_uffd_fence(uffd);
+	int err = hp_fence(uffd);
 
 	for (unsigned round = 0; err == -EAGAIN && round < FENCE_ROUNDS; round++) {
 		hp_pause(round);
-		err = hp_uffd_fence(uffd);
+		err = hp_fence(uffd);
 	}
 	hp_alone_recount_sometimes();
 	return !err;
@@ -90,6 +90,15 @@ static int pump(int uffd)
 	return err;
 }
 
+static void drain(int uffd)
+{
+	pump(uffd);
+	for (unsigned round = 0; hp_fence(uffd) == -EAGAIN; round++) {
+		hp_pause(round);
+		pump(uffd);
+	}
+}
+
 static void *run_monitor(void *argument)
 {
 	struct monitor *monitor = argument;
@@ -108,14 +117,11 @@ static void *run_monitor(void *argument)
 			/* The program closed the descriptor: leave every hit to the
 			 * fence. */
 			hp_alone_end(true);
-			hp_log_everything_gone();
+			hp_log_report(HP_EVERYWHERE);
 			return NULL;
 		}
 	}
-	for (unsigned round = 0; hp_uffd_fence(uffd) == -EAGAIN; round++) {
-		pump(uffd);
-		hp_pause(round);
-	}
+	drain(uffd);
 	/* Here, because a thread's exit discards its stack, which may be watched. */
 	close(uffd);
 	return NULL;
@@ -159,8 +165,8 @@ static int test_fence(int uffd)
 	do
 		ready = poll(&polled, 1, SELF_TEST_TIMEOUT_MS);
 	while (ready < 0 && errno == EINTR);
-	during = hp_uffd_fence(uffd);
-	pump(uffd);
+	during = hp_fence(uffd);
+	drain(uffd);
 	return ready == 1 && during == -EAGAIN ? 0 : -ENOTSUP;
 }
 
@@ -179,11 +185,12 @@ static int open_all(int *fds)
 	fds[UFFD] = hp_uffd_open();
 	if (fds[UFFD] < 0)
 		return fds[UFFD];
+	hp_log_signal()->uffd = fds[UFFD];
 	fds[STOP] = eventfd(0, EFD_CLOEXEC);
 	if (fds[STOP] < 0 || pipe2(&fds[HEIR_READ], O_CLOEXEC) < 0)
 		return -errno;
 	fds[QUERY] = hp_mappings_open_query();
-	return hp_uffd_fence(fds[UFFD]);
+	return hp_fence(fds[UFFD]);
 }
 
 static void stop_monitor_thread(struct monitor *monitor)

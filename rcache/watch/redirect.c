@@ -17,9 +17,17 @@
 #define SYMBOL_OF(info) ELF32_R_SYM(info)
 #endif
 
+struct scan;
+
+/* @unbound is for a lazy slot that has yet to be called through. */
+typedef void slot_fn(struct scan *scan, size_t which, uintptr_t *slot, bool unbound);
+
 struct scan {
 	const struct hp_redirect *redirects;
 	size_t count;
+	slot_fn *visit;
+	uintptr_t *foreign; /* for each redirect, a target that is not ours or the
+			       loader's */
 	struct hp_redirect_result result;
 	unsigned long long objects_seen, objects;
 
@@ -28,26 +36,6 @@ struct scan {
 	struct hp_range extent;
 	uintptr_t tags[DT_JMPREL + 1];
 };
-
-void hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		const ElfW(Sym) *symbol = NULL;
-		void *function;
-		Dl_info info;
-
-		if (redirects[i].original)
-			continue;
-		function = dlsym(RTLD_DEFAULT, redirects[i].name);
-		/* A fixed-address program's stub for it would jump back to the wrapper.
-		 */
-		if (function &&
-		    dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) &&
-		    symbol && symbol->st_shndx == SHN_UNDEF)
-			function = dlsym(RTLD_NEXT, redirects[i].name);
-		redirects[i].original = (void (*)(void))function;
-	}
-}
 
 static const ElfW(Phdr) * find_segment(const struct dl_phdr_info *object, ElfW(Word) type,
 				       uintptr_t address)
@@ -63,7 +51,7 @@ static const ElfW(Phdr) * find_segment(const struct dl_phdr_info *object, ElfW(W
 	return NULL;
 }
 
-static bool write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
+static void write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
 		       uintptr_t value)
 {
 	const ElfW(Phdr) *load = find_segment(object, PT_LOAD, (uintptr_t)slot);
@@ -75,31 +63,55 @@ static bool write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
 							   relro->p_memsz;
 
 	if (!load || !(load->p_flags & PF_W))
-		return false;
+		return;
 	if (sealed && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) < 0)
-		return false;
+		return;
 	__atomic_store_n(slot, value, __ATOMIC_RELEASE);
 	if (sealed)
 		mprotect((void *)page, page_size, PROT_READ);
-	return true;
 }
 
-static void redirect_slot(struct scan *scan, const char *name, uintptr_t *slot, bool lazy)
+static bool is_in_object(const struct scan *scan, uintptr_t address)
+{
+	return hp_range_contains(scan->extent, hp_range_at(address, 1));
+}
+
+static void survey_slot(struct scan *scan, size_t which, uintptr_t *slot, bool unbound)
+{
+	const struct hp_redirect *redirect = &scan->redirects[which];
+	uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+
+	if (!unbound && !scan->foreign[which] &&
+	    value != (uintptr_t)redirect->definition &&
+	    value != (uintptr_t)redirect->wrapper)
+		scan->foreign[which] = value;
+}
+
+static void redirect_slot(struct scan *scan, size_t which, uintptr_t *slot, bool unbound)
+{
+	const struct hp_redirect *redirect = &scan->redirects[which];
+	uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+	uintptr_t original = (uintptr_t)redirect->original;
+
+	if (!original)
+		return;
+	/* An earlier redirection may pass the call on through its own object's slot. */
+	if (value == original || ((unbound || value == (uintptr_t)redirect->definition) &&
+				  !is_in_object(scan, original)))
+		write_slot(scan->object, slot, (uintptr_t)redirect->wrapper);
+}
+
+static void visit_import(struct scan *scan, const char *name, uintptr_t *slot, bool lazy)
 {
 	for (size_t i = 0; i < scan->count; i++) {
-		const struct hp_redirect *redirect = &scan->redirects[i];
-		uintptr_t original = (uintptr_t)redirect->original;
-		uintptr_t wrapper = (uintptr_t)redirect->wrapper;
+		const char *wanted = scan->redirects[i].name;
 		uintptr_t value;
 
-		if (name[0] != redirect->name[0] || strcmp(name, redirect->name) != 0)
+		if (name[0] != wanted[0] || strcmp(name, wanted) != 0)
 			continue;
 		value = __atomic_load_n(slot, __ATOMIC_RELAXED);
 		/* Until its first call, a lazy slot points into its own object. */
-		if (original && value != wrapper &&
-		    (value == original ||
-		     (lazy && hp_range_contains(scan->extent, hp_range_at(value, 1)))))
-			scan->result.changed |= write_slot(scan->object, slot, wrapper);
+		scan->visit(scan, i, slot, lazy && is_in_object(scan, value));
 	}
 }
 
@@ -111,8 +123,7 @@ static const char *tag_address(const struct scan *scan, size_t tag)
 	return (const char *)(scan->tags[tag] + (scan->tags[tag] < base ? base : 0));
 }
 
-static void redirect_table(struct scan *scan, size_t table_tag, size_t size_tag,
-			   size_t kind)
+static void visit_table(struct scan *scan, size_t table_tag, size_t size_tag, size_t kind)
 {
 	size_t stride = kind == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
 	const ElfW(Sym) *symbols = (const void *)tag_address(scan, DT_SYMTAB);
@@ -127,12 +138,12 @@ static void redirect_table(struct scan *scan, size_t table_tag, size_t size_tag,
 
 		if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
 		    slot % sizeof(slot) == 0)
-			redirect_slot(scan, names + symbol->st_name, (uintptr_t *)slot,
-				      table_tag == DT_JMPREL);
+			visit_import(scan, names + symbol->st_name, (uintptr_t *)slot,
+				     table_tag == DT_JMPREL);
 	}
 }
 
-static int redirect_object(struct dl_phdr_info *object, size_t size, void *context)
+static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
 {
 	const ElfW(Phdr) *segment = find_segment(object, PT_DYNAMIC, 0);
 	struct scan *scan = context;
@@ -159,10 +170,59 @@ static int redirect_object(struct dl_phdr_info *object, size_t size, void *conte
 		if ((size_t)entry->d_tag < HP_COUNT(scan->tags))
 			scan->tags[entry->d_tag] = entry->d_un.d_ptr;
 	}
-	redirect_table(scan, DT_JMPREL, DT_PLTRELSZ, scan->tags[DT_PLTREL]);
-	redirect_table(scan, DT_RELA, DT_RELASZ, DT_RELA);
-	redirect_table(scan, DT_REL, DT_RELSZ, DT_REL);
+	visit_table(scan, DT_JMPREL, DT_PLTRELSZ, scan->tags[DT_PLTREL]);
+	visit_table(scan, DT_RELA, DT_RELASZ, DT_RELA);
+	visit_table(scan, DT_REL, DT_RELSZ, DT_REL);
 	return 0;
+}
+
+static void *find_definition(const char *name)
+{
+	void *function = dlsym(RTLD_DEFAULT, name);
+	const ElfW(Sym) *symbol = NULL;
+	Dl_info info;
+
+	/* A fixed-address program's stub for it would jump back to the wrapper. */
+	if (function && dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) &&
+	    symbol && symbol->st_shndx == SHN_UNDEF)
+		return dlsym(RTLD_NEXT, name);
+	return function;
+}
+
+/* As opposed to another definition of @name, which only some objects are bound to. */
+static bool is_redirection(uintptr_t target, const char *name)
+{
+	Dl_info info;
+
+	return target && dladdr((void *)target, &info) &&
+	       !(info.dli_sname && strstr(info.dli_sname, name) &&
+		 strspn(info.dli_sname, "_") + strlen(name) == strlen(info.dli_sname));
+}
+
+void hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
+{
+	uintptr_t foreign[count];
+	struct scan scan = { .redirects = redirects,
+			     .count = count,
+			     .visit = survey_slot,
+			     .foreign = foreign };
+
+	for (size_t i = 0; i < count; i++) {
+		void (*none)(void) = NULL;
+
+		foreign[i] = 0;
+		atomic_compare_exchange_strong(
+			&redirects[i].definition, &none,
+			(void (*)(void))find_definition(redirects[i].name));
+	}
+	dl_iterate_phdr(visit_object, &scan);
+	for (size_t i = 0; i < count; i++) {
+		void (*original)(void) = redirects[i].definition, (*none)(void) = NULL;
+
+		if (is_redirection(foreign[i], redirects[i].name))
+			original = (void (*)(void))foreign[i];
+		atomic_compare_exchange_strong(&redirects[i].original, &none, original);
+	}
 }
 
 struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
@@ -171,9 +231,11 @@ struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
 {
 	struct scan scan = { .redirects = redirects,
 			     .count = count,
+			     .visit = redirect_slot,
 			     .objects_seen = *objects_seen };
 
-	dl_iterate_phdr(redirect_object, &scan);
+	dl_iterate_phdr(visit_object, &scan);
+	scan.result.changed = scan.objects != scan.objects_seen;
 	if (!scan.result.loading)
 		*objects_seen = scan.objects;
 	return scan.result;

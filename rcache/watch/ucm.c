@@ -26,7 +26,23 @@ typedef void handler_fn(int type, struct vm_event *event, void *argument);
 typedef signed char set_handler_fn(int types, int priority, handler_fn *handler,
 				   void *argument);
 
+typedef void announce_fn(void *address, size_t length);
+
 static atomic_bool installed;
+
+/* Set for the libucm of UCX 1.13 and its like, whose hook drops mremap()'s last argument.
+ */
+static announce_fn *_Atomic announce;
+
+bool hp_ucm_breaks_mremap(void)
+{
+	return announce != NULL;
+}
+
+void hp_ucm_announce_unmap(void *address, size_t length)
+{
+	announce(address, length);
+}
 
 static void on_event(int type, struct vm_event *event, void *argument)
 {
@@ -72,6 +88,8 @@ int hp_watch_add_hooks(void)
 			-ELIBACC,
 			"HUGEPIN_WATCH_HOOKS needs UCX's libucm (install it, or set HUGEPIN_LIBUCM): %s",
 			dlerror());
+	if (!dlsym(library, "ucm_bistro_relocate_code"))
+		announce = (announce_fn *)dlsym(library, "ucm_vm_munmap");
 	/* Threads that race here add a handler each, which only logs events twice. */
 	status = (int)set_handler(VM_MAPPED | VM_UNMAPPED, PRIORITY, on_event, NULL);
 	if (status)

@@ -64,16 +64,6 @@ void hp_uffd_unregister(int uffd, struct hp_range range)
 		ioctl(uffd, UFFDIO_UNREGISTER, &request);
 }
 
-int hp_uffd_fence(int uffd)
-{
-	static const struct uffdio_writeprotect nothing;
-
-	/* The kernel looks for events in flight before it rejects the empty range. */
-	if (ioctl(uffd, UFFDIO_WRITEPROTECT, &nothing) == 0)
-		return -ENOTSUP;
-	return errno == EINVAL ? 0 : -errno;
-}
-
 int hp_uffd_read(int uffd, hp_event_fn *handle, void *context)
 {
 	struct uffd_msg messages[EVENTS_PER_READ];

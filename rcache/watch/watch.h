@@ -7,26 +7,35 @@
 #include <stdatomic.h>
 
 #include "common/range.h"
+#include "rcache/watch/fence.h"
 
 /* What a hit reads. Zero in a new process. */
 struct hp_watch_signal {
 	/* Changes before any call that loses watched pages returns. */
 	atomic_uintptr_t activity;
-	/* 0, or the count of libc's threads that means "one application thread". */
+	/* 0, or HP_LONE_COUNT if libc's count can be taken at its word. */
 	atomic_uint lone_count;
+	int uffd; /* while the watch is started */
 };
 
-/* libc's count of live threads. */
+/* One application thread, the monitor and the reaper. */
+enum { HP_LONE_COUNT = 3 };
+
 extern HP_HIDDEN const unsigned *_Atomic hp_libc_threads;
+
+static inline unsigned hp_libc_thread_count(void)
+{
+	return __atomic_load_n(
+		atomic_load_explicit(&hp_libc_threads, memory_order_relaxed),
+		__ATOMIC_ACQUIRE);
+}
 
 /* True if no other thread can be in the middle of an unmap, so no fence is needed. */
 static inline bool hp_watch_is_alone(const struct hp_watch_signal *signal)
 {
-	const unsigned *threads =
-		atomic_load_explicit(&hp_libc_threads, memory_order_relaxed);
+	unsigned threads = hp_libc_thread_count();
 
-	return __atomic_load_n(threads, __ATOMIC_ACQUIRE) ==
-	       atomic_load_explicit(&signal->lone_count, memory_order_acquire);
+	return threads == atomic_load_explicit(&signal->lone_count, memory_order_acquire);
 }
 
 /* A reader's place in the log. */
@@ -60,13 +69,21 @@ void hp_watch_stop(void);
 /* Adds libucm's events to the log, for the rest of the process's life. */
 int hp_watch_add_hooks(void);
 
+/* The calls below need a started watch, and no lock of the cache's. */
+
+bool hp_watch_fence_patiently(void);
+
 /*
- * The calls below need a started watch, and no lock of the cache's.
- *
  * Waits a little for a moment at which no unmap has yet to raise the activity. After
  * false, nothing that is cached can be trusted.
  */
-bool hp_watch_fence(void);
+static inline __attribute__((always_inline)) bool
+hp_watch_fence(const struct hp_watch_signal *signal)
+{
+	/* The long way round also finds out when a lone thread can stop fencing. */
+	return (hp_libc_thread_count() != HP_LONE_COUNT && hp_fence(signal->uffd) == 0) ||
+	       hp_watch_fence_patiently();
+}
 
 /* While true, a newly loaded object may lose pages unseen: call hp_watch_refresh(). */
 bool hp_watch_needs_refresh(void);
