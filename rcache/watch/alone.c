@@ -8,6 +8,7 @@
  * brings it back.
  */
 #include <dlfcn.h>
+#include <link.h>
 
 #include "rcache/watch/internal.h"
 
@@ -21,12 +22,15 @@ static atomic_bool never_alone;
 
 void hp_alone_find_counter(void)
 {
+	const struct r_debug *loader;
 	const unsigned *counter;
 
 	if (hp_libc_threads != &unknown_count)
 		return;
+	/* Version 2 says that dlmopen() has brought in another libc already. */
+	loader = dlsym(RTLD_NEXT, "_r_debug");
 	counter = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
-	if (counter)
+	if (counter && loader && loader->r_version == 1)
 		hp_libc_threads = counter;
 }
 

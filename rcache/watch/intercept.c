@@ -48,6 +48,7 @@ enum {
 	THRD_CREATE,
 	CLONE,
 	DLSYM,
+	DLMOPEN,
 	DLOPEN,
 	CALLS,
 };
@@ -237,6 +238,15 @@ JUMPING_FUNCTION static void *wrap_dlopen(const char *file, int mode)
 	JUMP ORIGINAL(DLOPEN, wrap_dlopen)(file, mode);
 }
 
+JUMPING_FUNCTION static void *wrap_dlmopen(Lmid_t space, const char *file, int mode)
+{
+	/* Another namespace has another libc, whose threads ours does not count. */
+	if (space != LM_ID_BASE)
+		hp_alone_end(true);
+	before_load();
+	JUMP ORIGINAL(DLMOPEN, wrap_dlmopen)(space, file, mode);
+}
+
 /*
  * The wrapper to give out for @name, if any. Those who patch libc's code look it up with
  * RTLD_NEXT or RTLD_DEFAULT, and need the real madvise() to see libc's own calls.
@@ -279,6 +289,7 @@ static struct hp_redirect redirects[CALLS] = {
 	[SYSCALL] = REDIRECT(syscall),
 	[MREMAP] = REDIRECT(mremap),
 	[DLSYM] = REDIRECT(dlsym),
+	[DLMOPEN] = REDIRECT(dlmopen),
 	[DLOPEN] = REDIRECT(dlopen),
 };
 
