@@ -32,6 +32,7 @@ AS_IF([test "$with_tools" = yes], [
 	PKG_CHECK_MODULES([SMARTCOLS], [smartcols])
 	PKG_CHECK_MODULES([JANSSON], [jansson])])
 
+HP_VALGRIND
 HP_UCX
 HP_SUMMARY([UCX to compare with], [$hp_ucx_version])
 HP_MPI
