@@ -284,5 +284,5 @@ void hp_mount_table_free(struct hp_mount_table *table)
 	free(table->mounts);
 	free(table->cgroup_v1);
 	free(table->cgroup_v2);
-	*table = (struct hp_mount_table){ 0 };
+	memset(table, 0, sizeof(*table));
 }

@@ -18,3 +18,16 @@ tests_hugepage_test_fuzz_size_LDFLAGS = $(TEST_LINK)
 tests_hugepage_test_fuzz_mounts_SOURCES = tests/hugepage/test-fuzz.c tests/fuzz/mounts.c
 tests_hugepage_test_fuzz_mounts_LDADD = $(INTERNAL_TEST_LIBS)
 tests_hugepage_test_fuzz_mounts_LDFLAGS = $(TEST_LINK)
+
+check_PROGRAMS += tests/hugepage/test-live
+GUEST_TESTS += tests/hugepage/test-live
+tests_hugepage_test_live_SOURCES = tests/hugepage/test-live.c
+tests_hugepage_test_live_LDADD = $(TEST_LIBS)
+tests_hugepage_test_live_LDFLAGS = $(TEST_LINK)
+
+EXTRA_DIST += tests/hugepage/hpinfo.sh tests/hugepage/test-hpinfo \
+	tests/hugepage/test-hpinfo-limits
+if HAVE_TOOLS
+HOST_TESTS += tests/hugepage/test-hpinfo
+GUEST_NEW_TESTS += tests/hugepage/test-hpinfo-limits
+endif
