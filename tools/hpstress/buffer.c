@@ -23,22 +23,27 @@ enum { MMAP_THRESHOLD = 128 * 1024, MAX_SHIFT = 4096 };
 
 /* Constant between buffers_open() and buffers_close(). */
 static const struct plan *plan;
+static struct hugepin_mpool *pool;
 static size_t page_size;
 
 void buffers_open(const struct plan *chosen)
 {
+	struct hugepin_mpool_attr attr = { .size = sizeof(attr) };
+
 	plan = chosen;
 	page_size = (size_t)sysconf(_SC_PAGESIZE);
 	/* Left to itself, glibc soon stops giving large freed blocks back to the kernel.
 	 */
 	if (plan->buffers == BUFFERS_FREED)
 		mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
-	if (plan->memory == MEMORY_POOL)
-		job_fail(JOB_ERROR, "--memory pool: this build has no pool");
+	if (plan->memory == MEMORY_POOL && hugepin_mpool_create(&attr, &pool))
+		job_fail(JOB_ERROR, "--memory pool: %s", hugepin_last_error());
 }
 
 void buffers_close(void)
 {
+	if (pool)
+		hugepin_mpool_destroy(pool);
 }
 
 bool buffers_stay(void)
@@ -62,6 +67,8 @@ static void *allocate(size_t length)
 {
 	void *memory;
 
+	if (plan->memory == MEMORY_POOL)
+		return hugepin_mpool_alloc(pool, length, 0, &memory) ? NULL : memory;
 	if (plan->memory == MEMORY_MPI)
 		return MPI_Alloc_mem((MPI_Aint)length, MPI_INFO_NULL, &memory) ? NULL :
 										 memory;
@@ -74,7 +81,9 @@ void buffer_release(struct buffer *buffer)
 {
 	if (!buffer->allocation)
 		return;
-	if (plan->memory == MEMORY_MPI)
+	if (plan->memory == MEMORY_POOL)
+		hugepin_mpool_free(pool, buffer->allocation);
+	else if (plan->memory == MEMORY_MPI)
 		MPI_Free_mem(buffer->allocation);
 	else
 		free(buffer->allocation);
