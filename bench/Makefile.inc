@@ -31,3 +31,7 @@ bench_hpbench_ucx_LDADD = $(bench_hpbench_LDADD) bench/libucx-cache.la $(UCX_LIB
 bench_hpbench_ucx_LDFLAGS = $(bench_hpbench_LDFLAGS)
 EXTRA_bench_hpbench_DEPENDENCIES = bench/hpbench-ucx$(EXEEXT)
 endif
+
+EXTRA_DIST += bench/chart bench/hpstress-sample bench/run bench/smoke-test
+CLEANFILES += bench/results.csv bench/results.json
+HOST_TESTS += bench/smoke-test

@@ -78,7 +78,7 @@ struct family {
 	struct target target;
 	struct load loads[MAX_LOADS];
 	bool exact; /* the figure is a count, so one round is enough */
-	bool on_request; /* too long for a full run; its count is in seconds */
+	bool on_request; /* too long for a full run; a count is its seconds */
 };
 
 struct row {

@@ -23,7 +23,7 @@ enum {
 static const char usage[] =
 	"Usage: hpbench [OPTION...] [ROW...]\n"
 	"Measures libhugepin beside its peers. A ROW is a name (hit/64), a family (hit) or a\n"
-	"pattern ('hit*'). With none, every row but the churn is run.\n"
+	"pattern ('hit*'). With none, all but churn and hpstress are run.\n"
 	"\n"
 	"  -l, --list         list the rows\n"
 	"      --json FILE    also write the results as JSON\n"

@@ -14,7 +14,11 @@ static const struct contender pool = { "pool", CACHE_HUGEPIN, .memory = MEMORY_P
 static const struct contender hugetlb_pool = { "hugetlb-pool", CACHE_HUGEPIN,
 					       .memory = MEMORY_HUGETLB_POOL };
 static const struct contender hpinfo = { "hpinfo", .command = { "hpinfo" } };
+static const struct contender components = { "components",
+					     .command = { "hpstress-sample", "with" } };
 
+static const struct contender stock = { "stock",
+					.command = { "hpstress-sample", "without" } };
 static const struct contender no_cache = { "no-cache", .cache = CACHE_NONE };
 static const struct contender fence = { "fence", .cache = CACHE_FENCE };
 static const struct contender grdma = { "grdma", .cache = CACHE_GRDMA };
@@ -205,6 +209,14 @@ static const struct family families[] = {
 	{ "hpinfo", "report this machine's hugepage pools and mounts",
 	  .measure = work_command, .ours = { &hpinfo }, .peers = { &hugeadm },
 	  .target = { TARGET_FASTER, 1 }, .loads = { { .label = "machine" } } },
+	{ "hpinfo-mounts", "report a saved machine with N mounts, a tenth of them hugetlbfs",
+	  .measure = work_mount_table, .ours = { &hpinfo }, .target = { TARGET_GROWTH, LINEAR },
+	  .loads = { { .label = "1000", 1000 }, { "10000", 10000, .tenfold = true } } },
+	{ "hpstress", "Alltoall of N on two ranks of Open MPI, over libfabric on loopback",
+	  .measure = work_script, .ours = { &components }, .peers = { &stock },
+	  .target = { TARGET_GROWTH, LINEAR }, .on_request = true,
+	  .loads = { { "256K", .size = 256 * KIB },
+		     { "2560K", .size = 2560 * KIB, .tenfold = true } } },
 	{ 0 }
 };
 /* clang-format on */

@@ -47,3 +47,5 @@ double work_churn(const struct job *job);
 
 /* work-command.c */
 double work_command(const struct job *job);
+double work_mount_table(const struct job *job);
+double work_script(const struct job *job);
