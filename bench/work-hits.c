@@ -62,7 +62,7 @@ static double time_hits(struct subject *subject, const struct job *job,
 				subject, &buffers.each[i * share], share, length);
 	}
 
-	loop.warm_up = MIN(length, 64 * buffers.count);
+	loop.warm_up = MIN(length, 16 * buffers.count);
 	pins = backend_counts().pins;
 	time = timer_repeat(job, &loop);
 	pins = backend_counts().pins - pins;
