@@ -57,7 +57,7 @@ static const struct contender malloc_thp = {
 static const struct contender plain_malloc = { "malloc", .cache = CACHE_NONE };
 
 #define NO_SYSTEM_CALL &pool, &stable, &caller, &hooks
-#define SMALL .size = 16 * KIB
+#define SMALL (16 * KIB)
 
 /*
  * How much a tenfold load may raise a total, and the cost of one operation. There is room

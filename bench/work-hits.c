@@ -170,11 +170,11 @@ double work_get_many(const struct job *job)
  * acquire.
  */
 struct queue {
-	struct subject subject;
 	_Alignas(CACHE_LINE) atomic_size_t filled;
+	bool started; /* the getter's */
 	_Alignas(CACHE_LINE) atomic_size_t emptied;
 	_Alignas(CACHE_LINE) void *blocks[QUEUE_BLOCKS][BLOCK_REGIONS];
-	bool started; /* the getter's */
+	struct subject subject;
 };
 
 static void wait_for_change(atomic_size_t *counter, size_t from)
