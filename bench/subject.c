@@ -40,11 +40,8 @@ static void open_pool(struct subject *subject, bool hugetlb_only)
 		.access = SUBJECT_ACCESS,
 		.flags = hugetlb_only ? HUGEPIN_MPOOL_STRICT : 0,
 	};
-	int err;
+	int err = hugepin_mpool_create(&attr, &subject->pool);
 
-	if (!hugepin_mpool_create)
-		unavailable("the library has no pool");
-	err = hugepin_mpool_create(&attr, &subject->pool);
 	if (err < 0 && hugetlb_only)
 		unavailable("%s", hugepin_last_error());
 	must(err, "create a pool");

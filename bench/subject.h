@@ -11,11 +11,6 @@
 #include "bench/ucx-cache.h"
 #endif
 
-#pragma weak hugepin_mpool_create
-#pragma weak hugepin_mpool_alloc
-#pragma weak hugepin_mpool_realloc
-#pragma weak hugepin_mpool_free
-
 enum { SUBJECT_ACCESS = HUGEPIN_ACCESS_LOCAL_WRITE };
 
 struct subject_options {

@@ -30,6 +30,20 @@ struct hit_work {
 	struct queue *queue;
 };
 
+/* Just after it starts in a threaded program, our cache may not yet keep what it pins. */
+static void fill(struct subject *subject, const struct buffers *buffers)
+{
+	struct hugepin_rcache_stats stats = { .size = sizeof(stats) };
+	uint64_t uncached;
+
+	do {
+		uncached = stats.uncached_changing;
+		buffers_use(subject, buffers);
+		if (subject->hugepin)
+			must(hugepin_rcache_get_stats(subject->hugepin, &stats), "stats");
+	} while (stats.uncached_changing != uncached);
+}
+
 static double time_hits(struct subject *subject, const struct job *job,
 			const struct hit_work *work)
 {
@@ -44,7 +58,7 @@ static double time_hits(struct subject *subject, const struct job *job,
 
 	subject_open(subject, job, &work->options);
 	buffers = buffers_create(subject);
-	buffers_use(subject, &buffers);
+	fill(subject, &buffers);
 
 	while (length < 4 * buffers.count)
 		length *= 2;
