@@ -5,22 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <liburing.h>
 
 #include <hugepin.h>
 
-#include "common/common.h"
+#include "common/process.h"
 
 enum {
 	MOST_SLOTS = 16384,
 	LARGEST_BUFFER = 1 << 30,
 	/* Before Linux 6.4, an emptied slot stays charged for a grace period and a
 	   second. */
-	LATE_RELEASE_MS = 2000,
-	RETRY_NS = 10 * 1000 * 1000,
+	LATE_RELEASE_NS = 2000 * 1000 * 1000,
+	RETRY_US = 10 * 1000,
 };
 
 struct table {
@@ -44,15 +43,7 @@ struct table {
  * When the kernel will have let go of every slot emptied so far. The charge is the
  * user's, not a ring's, so all tables share this. It orders nothing else.
  */
-static _Atomic int64_t released_by_ms;
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+static _Atomic uint64_t released_by_ns;
 
 static bool kernel_releases_late(void)
 {
@@ -90,15 +81,15 @@ static int set_slot(struct table *table, int slot, void *address, size_t length)
 /* -ENOMEM is believed only once the room that evictions made has really come free. */
 static int fill_slot(struct table *table, int slot, void *address, size_t length)
 {
-	int64_t deadline = released_by_ms;
+	uint64_t deadline = released_by_ns;
 
 	for (;;) {
-		bool settled = now_ms() >= deadline;
+		bool settled = hp_now_ns() >= deadline;
 		int err = set_slot(table, slot, address, length);
 
 		if (err != -ENOMEM || settled)
 			return err;
-		nanosleep(&(struct timespec){ .tv_nsec = RETRY_NS }, NULL);
+		hp_sleep_us(RETRY_US);
 	}
 }
 
@@ -142,7 +133,7 @@ static void uring_unpin(void *context, void *handle)
 		hp_notice("fixed buffer %d stays pinned until its slot is reused: %s",
 			  slot, strerror(-err));
 	if (table->releases_late)
-		released_by_ms = now_ms() + LATE_RELEASE_MS;
+		released_by_ns = hp_now_ns() + LATE_RELEASE_NS;
 	return_slot(table, slot);
 }
 
