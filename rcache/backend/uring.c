@@ -16,8 +16,7 @@
 enum {
 	MOST_SLOTS = 16384,
 	LARGEST_BUFFER = 1 << 30,
-	/* Before Linux 6.4, an emptied slot stays charged for a grace period and a
-	   second. */
+	/* Before Linux 6.4, an emptied slot stays charged for just over a second. */
 	LATE_RELEASE_NS = 2000 * 1000 * 1000,
 	RETRY_US = 10 * 1000,
 };
@@ -32,8 +31,7 @@ struct table {
 	bool releases_late;
 	pid_t owner; /* a child's descriptor names the same table: it must keep off */
 
-	/* Guards what follows. A slot is in the stack only while the kernel's is empty.
-	 */
+	/* Guards what follows. A slot is in the stack only while no region has it. */
 	pthread_mutex_t lock;
 	unsigned free_count;
 	uint16_t free_slots[];
