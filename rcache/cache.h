@@ -304,6 +304,9 @@ void hp_budget_refund(struct hugepin_rcache *cache, size_t length);
 void hp_budget_mark_chunk(struct hugepin_rcache *cache, size_t length, bool is_chunk);
 
 /* retire.c */
+extern HP_HIDDEN atomic_uintptr_t
+	hp_unpin_batches; /* changes when any cache has unpinned */
+
 void hp_retire(struct hugepin_rcache *cache, struct hp_pin *pin);
 void hp_keep_until_put(struct hugepin_rcache *cache, struct hp_pin *pin);
 void hp_doom(struct hugepin_rcache *cache, struct hp_pin *pin);

@@ -1,3 +1,5 @@
+#include <limits.h>
+
 #include "rcache/index.h"
 
 /* The word before a node counts its entries in use, or links it to the next free node. */
@@ -157,9 +159,11 @@ static void assign_level_1(struct hp_index *index, uint32_t node, struct hp_rang
 void hp_index_assign(struct hp_index *index, uint32_t root, struct hp_range pages,
 		     uint32_t number)
 {
-	if (root && !((uint64_t)pages.last >> HP_INDEX_ADDRESS_BITS))
+	uintptr_t top =
+		UINTPTR_MAX >> (sizeof(uintptr_t) * CHAR_BIT - HP_INDEX_ADDRESS_BITS);
+
+	pages.last = MIN(pages.last, top);
+	if (root && pages.first <= top)
 		assign(index, root, 0, pages, number ? number * 2 + 1 : 0,
 		       assign_level_1);
-	else
-		index->lossy = true;
 }

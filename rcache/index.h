@@ -21,7 +21,7 @@ static const unsigned hp_index_shifts[] = { HP_INDEX_ADDRESS_BITS, 30, 21, 16, 1
 struct hp_index {
 	struct hp_array array; /* of entries; its first node stays zero */
 	uint32_t used;
-	bool lossy; /* it has had to leave something out */
+	bool lossy; /* it has run out of memory */
 	uint32_t free_nodes[HP_INDEX_LEVELS];
 };
 

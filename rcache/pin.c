@@ -91,7 +91,7 @@ int hp_pin(struct hugepin_rcache *cache, struct hp_pin_request *request,
 		return -E2BIG;
 	for (unsigned retries = 0;; retries++) {
 		int err = reserve(cache, request, pin);
-		uint64_t unpins = cache->stats.unpins;
+		uintptr_t unpins = hp_unpin_batches;
 
 		request->backend_refused = !err;
 		if (err)
@@ -100,8 +100,9 @@ int hp_pin(struct hugepin_rcache *cache, struct hp_pin_request *request,
 		if ((err != -ENOMEM && err != -EAGAIN && err != -ENOSPC) ||
 		    request->optional || retries == MOST_RETRIES)
 			return err;
+		/* Room that another thread or cache made meanwhile counts too. */
 		if (!make_room_for_backend(cache, err, &bytes, &regions) &&
-		    unpins == cache->stats.unpins)
+		    unpins == hp_unpin_batches)
 			return err;
 	}
 }

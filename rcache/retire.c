@@ -4,6 +4,8 @@
  */
 #include "rcache/cache.h"
 
+atomic_uintptr_t hp_unpin_batches;
+
 /* Takes a region out of the tree. */
 void hp_retire(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
@@ -62,6 +64,7 @@ void hp_unpin_doomed(struct hugepin_rcache *cache)
 		cache->backend.unpin(cache->backend.context,
 				     hp_pin_region(cache, pin)->handle);
 	hp_allow_cancel(cancel);
+	hp_unpin_batches++;
 	hp_cache_lock(cache);
 	cache->unpinning--;
 	while (batch) {

@@ -273,9 +273,9 @@ JUMPING_FUNCTION static void *wrap_dlsym(void *restrict handle, const char *rest
 	JUMP ORIGINAL(DLSYM, wrap_dlsym)(handle, name);
 }
 
-#define REDIRECT(function)                                             \
-	{                                                              \
-#function, (void (*)(void))wrap_##function, NULL, NULL \
+#define REDIRECT(function)                                                    \
+	{                                                                     \
+		.name = #function, .wrapper = (void (*)(void))wrap_##function \
 	}
 
 static struct hp_redirect redirects[CALLS] = {

@@ -105,6 +105,7 @@ static void *run_monitor(void *argument)
 	int uffd = monitor->fds[UFFD];
 	struct pollfd polled[] = { { .fd = uffd, .events = POLLIN },
 				   { .fd = monitor->fds[STOP], .events = POLLIN } };
+	eventfd_t stops;
 
 	monitor->monitor_tid = gettid();
 	/* The other half of test_fence(). The bare call keeps others' hooks off this
@@ -121,6 +122,7 @@ static void *run_monitor(void *argument)
 			return NULL;
 		}
 	}
+	eventfd_read(polled[1].fd, &stops);
 	drain(uffd);
 	/* Here, because a thread's exit discards its stack, which may be watched. */
 	close(uffd);

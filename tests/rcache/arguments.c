@@ -15,7 +15,6 @@ TEST(bad_gets_change_nothing)
 	if (cache_stats(cache).watch_error)
 		SKIP("userfaultfd cannot be used here");
 	use(memory, 1, LOCAL);
-	munmap(memory + 2 * PAGE, PAGE);
 	ck_assert_int_eq(hugepin_rcache_get(NULL, memory, 1, 0, regions), -EINVAL);
 	ck_assert_int_eq(hugepin_rcache_get(cache, memory, 1, 0, NULL), -EINVAL);
 	ck_assert_int_eq(try_get(NULL, 1, 0), -EINVAL);
@@ -25,6 +24,7 @@ TEST(bad_gets_change_nothing)
 	expect_message("wrap");
 	ck_assert_int_eq(try_get(memory, 1, 16), -EINVAL);
 	expect_message("unknown bits");
+	munmap(memory + 2 * PAGE, PAGE);
 	ck_assert_int_eq(try_get(memory + PAGE, 2 * PAGE, 0), -EFAULT);
 	expect_message("mapped");
 	ck_assert_int_eq(hugepin_rcache_get_many(cache, buffers, 2, 0, regions), -EINVAL);
