@@ -21,7 +21,7 @@ struct admission {
 	struct hp_probation probation;
 	struct hp_mapping program;
 
-	/* Watched mappings, where finding one means reading them all. */
+	/* Ranges known to be watched, for kernels on which finding a mapping is slow. */
 	struct hp_range known[KNOWN_MAPPINGS];
 	size_t known_count, next_victim;
 
@@ -32,17 +32,35 @@ struct admission {
 
 static void *_Atomic admission_slot;
 
-int hp_admit_reset(void)
+int hp_admit_start(void)
 {
 	struct admission *state = hp_process_state(&admission_slot, sizeof(*state));
 
 	if (!state)
 		return -ENOMEM;
-	hp_grace_abandon(&state->probation.grace);
 	*state = (struct admission){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				     .until_count = FEWEST_BETWEEN_COUNTS };
 	hp_watch_subscribe(&state->cursor);
 	return hp_mappings_find(hp_monitor_query(), getauxval(AT_PHDR), &state->program);
+}
+
+void hp_admit_stop(void)
+{
+	struct admission *state = admission_slot;
+
+	hp_grace_abandon(&state->probation.grace);
+}
+
+/* Returns whether any of @range was known. */
+static bool forget(struct admission *state, struct hp_range range)
+{
+	size_t count = state->known_count;
+
+	for (size_t i = count; i-- > 0;) {
+		if (hp_range_overlaps(state->known[i], range))
+			state->known[i] = state->known[--state->known_count];
+	}
+	return state->known_count != count;
 }
 
 static void note_event(void *context, struct hp_range range, enum hp_event event)
@@ -51,23 +69,30 @@ static void note_event(void *context, struct hp_range range, enum hp_event event
 
 	if (event == HP_PAGES_GOING)
 		hp_probation_add(&state->probation, range);
-	for (size_t i = state->known_count; i-- > 0;) {
-		if (hp_range_overlaps(state->known[i], range))
-			state->known[i] = state->known[--state->known_count];
-	}
+	if (event == HP_PAGES_GONE || hp_range_equals(range, HP_EVERYWHERE))
+		forget(state, range);
 }
 
 static const struct hp_range *find_known(const struct admission *state, uintptr_t address)
 {
 	for (size_t i = 0; i < state->known_count; i++) {
-		if (hp_range_contains(state->known[i], hp_range_at(address, 1)))
+		if (hp_range_overlaps(state->known[i], hp_range_at(address, 1)))
 			return &state->known[i];
 	}
 	return NULL;
 }
 
-static void remember(struct admission *state, struct hp_range range)
+/*
+ * Other parts of a mapping may be replaced between finding and watching it, so at first
+ * only the caller's pages are known. Found again around those, it is watched throughout.
+ */
+static void remember(struct admission *state, struct hp_range mapping,
+		     struct hp_range pages)
 {
+	struct hp_range range = { pages.first, MIN(pages.last, mapping.last) };
+
+	if (forget(state, mapping))
+		range = mapping;
 	if (state->known_count < KNOWN_MAPPINGS)
 		state->known[state->known_count++] = range;
 	else
@@ -145,11 +170,8 @@ static enum hp_verdict watch_first(struct admission *state, struct hp_range page
 	err = hp_uffd_register(hp_monitor_uffd(), mapping.range);
 	if (err)
 		return mapping.anonymous ? HP_REFUSED : HP_SHARED;
-
-	/* Parts of it may have been replaced before the watch began, so look again. */
-	if (hp_monitor_query() < 0 &&
-	    find_mapping(state, pages.first, &mapping) == HP_CACHEABLE)
-		remember(state, mapping.range);
+	if (hp_monitor_query() < 0)
+		remember(state, mapping.range, pages);
 	return HP_CACHEABLE;
 }
 

@@ -45,7 +45,8 @@ int hp_monitor_query(void);
 pid_t hp_monitor_tid(void);
 
 /* admit.c */
-int hp_admit_reset(void);
+int hp_admit_start(void);
+void hp_admit_stop(void);
 
 /* tasks.c */
 struct hp_task {

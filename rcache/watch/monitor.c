@@ -232,7 +232,7 @@ static int start(struct monitor *monitor)
 	int err = open_all(monitor->fds);
 
 	if (!err)
-		err = hp_admit_reset();
+		err = hp_admit_start();
 	if (!err)
 		err = start_monitor_thread(monitor);
 	if (err)
@@ -279,6 +279,7 @@ static void stop(struct monitor *monitor)
 	monitor->fds[HEIR_WRITE] = -1;
 	hp_log_wake();
 	pthread_join(monitor->reaper_thread, NULL);
+	hp_admit_stop();
 	unregister_if_inherited(monitor->fds);
 	stop_monitor_thread(monitor);
 	close_all(monitor->fds);
