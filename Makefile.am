@@ -64,6 +64,7 @@ include tests/backend/Makefile.inc
 include tests/rcache/Makefile.inc
 include tests/hazard/Makefile.inc
 include tests/fuzz/Makefile.inc
+include tests/threads/Makefile.inc
 include tests/mpool/Makefile.inc
 include tests/examples/Makefile.inc
 include tests/package/Makefile.inc
