@@ -13,7 +13,8 @@ static const struct contender stable = { "stable", CACHE_HUGEPIN,
 static const struct contender pool = { "pool", CACHE_HUGEPIN, .memory = MEMORY_POOL };
 static const struct contender hugetlb_pool = { "hugetlb-pool", CACHE_HUGEPIN,
 					       .memory = MEMORY_HUGETLB_POOL };
-static const struct contender hpinfo = { "hpinfo", .command = { "hpinfo" } };
+static const struct contender hpinfo = { "hpinfo",
+					 .command = { "hpinfo", "--pools", "--mounts" } };
 static const struct contender components = { "components",
 					     .command = { "hpstress-sample", "with" } };
 
@@ -160,7 +161,7 @@ static const struct family families[] = {
 	{ "churn", "peak resident memory in a churn's second half, less its first", "B",
 	  .measure = work_churn, .ours = { &by_default },
 	  .target = { TARGET_AT_MOST, 0 }, .exact = true, .on_request = true,
-	  .loads = { { "20s", 20, .size = 64 * KIB }, { "10min", 600, .size = 64 * KIB } } },
+	  .loads = { { "1min", 60, .size = 64 * KIB }, { "10min", 600, .size = 64 * KIB } } },
 
 	{ "create", "create N caches, use each once, and destroy them",
 	  .measure = work_create, .ours = { &by_default, &caller }, .peers = { &ucx },
@@ -206,7 +207,7 @@ static const struct family families[] = {
 	  .target = { TARGET_GROWTH, FLAT },
 	  .loads = { { "64", 1024, SMALL, .idle_threads = 64 },
 		     { "640", 1024, SMALL, .idle_threads = 640, .tenfold = true } } },
-	{ "hpinfo", "report this machine's hugepage pools and mounts",
+	{ "hpinfo", "list this machine's hugepage pools and mounts",
 	  .measure = work_command, .ours = { &hpinfo }, .peers = { &hugeadm },
 	  .target = { TARGET_FASTER, 1 }, .loads = { { .label = "machine" } } },
 	{ "hpinfo-mounts", "report a saved machine with N mounts, a tenth of them hugetlbfs",

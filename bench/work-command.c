@@ -78,8 +78,8 @@ static bool write_mounts(size_t count)
 double work_mount_table(const struct job *job)
 {
 	char root[] = P_tmpdir "/hpbench-XXXXXX";
-	char *words[] = { (char *)job->contender->command[0], "--sysroot", root, "mounts",
-			  NULL };
+	char *words[] = { (char *)job->contender->command[0], "--sysroot", root,
+			  "--mounts", NULL };
 	struct command command = { .words = words };
 	double time = -1;
 
