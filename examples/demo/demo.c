@@ -123,8 +123,7 @@ static void show_malloc_memory(void)
 	void *to, *from;
 	uintptr_t old_address;
 
-	/* So that free() really gives the pages back, which is what fools other caches.
-	 */
+	/* So that free() gives the pages back, which is what makes a cache stale. */
 	mallopt(M_MMAP_THRESHOLD, LENGTH / 2);
 	mallopt(M_TOP_PAD, 0);
 	malloc_trim(0);

@@ -1,5 +1,4 @@
-/* A reliable connection over InfiniBand or RoCE. Nothing here is particular to hugepin.
- */
+/* A reliable connection over InfiniBand or RoCE, with nothing particular to hugepin. */
 #include <errno.h>
 #include <netinet/in.h>
 #include <sched.h>

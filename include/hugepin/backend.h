@@ -58,6 +58,9 @@ struct hugepin_backend {
  *
  * A region's handle is its struct ibv_mr *, which has the lkey and the rkey.
  *
+ * After ibv_fork_init(), libibverbs refuses part of a hugetlb page with -EINVAL unless
+ * RDMAV_HUGEPAGES_SAFE is set in the environment. Pool memory is not affected.
+ *
  * Returns: 0, -EINVAL, or the error from querying the device.
  * Since: 0.1
  */

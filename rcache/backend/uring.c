@@ -215,8 +215,7 @@ int hugepin_backend_uring(struct io_uring *ring, unsigned slots,
 		.unpin = uring_unpin,
 		.max_length = LARGEST_BUFFER,
 		.release = uring_release,
-		/* Every kernel with sparse tables gives a child a copy of a pinned page.
-		 */
+		/* Kernels with sparse tables all copy a pinned page for a child. */
 		.flags = HUGEPIN_BACKEND_FORK_SAFE,
 	};
 	return 0;

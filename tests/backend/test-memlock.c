@@ -85,8 +85,7 @@ LOOP_TEST(many_small_regions_give_way_to_a_large_one, BACKENDS)
 	ck_assert_int_eq(hugepin_rcache_destroy(cache), 0);
 }
 
-/* The kernel charges an overlap twice, so the old and the merged region cannot both fit.
- */
+/* An overlap is charged twice, so the old and the merged region cannot both fit. */
 LOOP_TEST(region_grows_to_nearly_the_limit, BACKENDS)
 {
 	char *memory = map(7 * MIB);
