@@ -27,7 +27,7 @@ endif
 
 check_PROGRAMS += tests/hazard/hazard
 tests_hazard_hazard_SOURCES = tests/hazard/hazard.c tests/hazard/hazard.h \
-	tests/hazard/trial.c tests/hazard/ways-discard.c tests/hazard/ways-heap.c \
+	tests/hazard/runner.c tests/hazard/trial.c tests/hazard/ways-discard.c tests/hazard/ways-heap.c \
 	tests/hazard/ways-race.c tests/hazard/ways-shared.c tests/hazard/ways-silent.c \
 	tests/hazard/ways-unmap.c
 tests_hazard_hazard_LDADD = tests/hazard/libwitness.la libhugepin.la $(NUMA_LIBS)

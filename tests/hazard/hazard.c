@@ -18,7 +18,6 @@
 #include "tests/hazard/hazard.h"
 #include "tests/hazard/witness.h"
 
-enum { HANG_SECONDS = 100 };
 enum { CONTROL, DEFAULT, HOOKS, CALLER, NONE, UCX, COLUMN_COUNT };
 
 static const struct column columns[COLUMN_COUNT] = {
@@ -55,48 +54,16 @@ static int route_count(const struct way *way)
 	return way->flags & WAY_ROUTED ? ROUTE_COUNT : 1;
 }
 
-/* An allocator has to be there from the start. No such way is routed. */
-static void run_preloaded(const struct way *way, int column)
-{
-	require(setenv("LD_PRELOAD", way->preload, 1) == 0);
-	/* Has mimalloc purge at once; the setting was renamed in 2.1. */
-	require(setenv("MIMALLOC_DECOMMIT_DELAY", "0", 1) == 0);
-	require(setenv("MIMALLOC_PURGE_DELAY", "0", 1) == 0);
-	execl("/proc/self/exe", "hazard", "--trial", way->name, columns[column].name,
-	      NULL);
-	require(!"exec succeeds");
-}
-
 static void resume_trial(const char *way_name, const char *column_name)
 {
 	for (const struct way *way = heap_ways; way->name; way++)
 		for (int column = 0; column < COLUMN_COUNT; column++)
 			if (strcmp(way->name, way_name) == 0 &&
-			    strcmp(columns[column].name, column_name) == 0)
-				run_trial(way, &columns[column]);
+			    strcmp(columns[column].name, column_name) == 0) {
+				open_subject(way, &columns[column]);
+				_exit(run_trial(way));
+			}
 	require(!"the trial exists");
-}
-
-static enum outcome try_way(const struct way *way, enum route by, int column)
-{
-	pid_t child = fork();
-	int status;
-
-	if (child == 0) {
-		alarm(HANG_SECONDS);
-		route = by;
-		if (way->preload)
-			run_preloaded(way, column);
-		run_trial(way, &columns[column]);
-	}
-	require(child > 0 && waitpid(child, &status, 0) == child);
-	if (WIFSIGNALED(status))
-		fprintf(stderr, "# %s, %s: %s\n", way->name, columns[column].name,
-			strsignal(WTERMSIG(status)));
-	if (!WIFEXITED(status) || WEXITSTATUS(status) < OUTCOME_FRESH ||
-	    WEXITSTATUS(status) > OUTCOME_STALE)
-		return OUTCOME_BROKEN;
-	return WEXITSTATUS(status);
 }
 
 static bool can_load(const char *library)
@@ -171,6 +138,21 @@ static void report(bool passed, const char *name, const char *lacking)
 	failures += !passed;
 }
 
+/*
+ * A process is dear under emulation. There the ways that leave no trace share one. The
+ * others are tried only in the default mode, and by the route that hides the most.
+ */
+static bool shares_process(const struct way *way)
+{
+	return in_guest() && way->replace && !way->before_cache &&
+	       !(way->flags & WAY_LASTING);
+}
+
+static bool is_abridged(const struct way *way)
+{
+	return in_guest() && !shares_process(way);
+}
+
 static void judge_route(const struct way *way, enum route by)
 {
 	bool passed = true;
@@ -179,9 +161,9 @@ static void judge_route(const struct way *way, enum route by)
 	for (int column = 0; column < COLUMN_COUNT; column++) {
 		enum outcome outcome;
 
-		if (!enabled[column])
+		if (!enabled[column] || (column > DEFAULT && is_abridged(way)))
 			continue;
-		outcome = try_way(way, by, column);
+		outcome = try_way(way, by, &columns[column], !shares_process(way));
 		if (!is_expected(way, by, column, outcome)) {
 			printf("# %s: %s\n", columns[column].name, outcome_name(outcome));
 			passed = false;
@@ -197,9 +179,10 @@ static void judge_route(const struct way *way, enum route by)
 static void judge(const struct way *way)
 {
 	const char *lacking = lack(way);
+	int first = is_abridged(way) ? route_count(way) - 1 : 0;
 
 	if (!lacking)
-		for (int by = 0; by < route_count(way); by++)
+		for (int by = first; by < route_count(way); by++)
 			judge_route(way, by);
 	else if (!in_guest() || !way->need || !way->need->of_kernel)
 		report(true, way->name, lacking);
@@ -214,7 +197,7 @@ static void print_cell(const struct way *way, int column)
 	bool all_alike = true;
 
 	for (int by = 0; by < route_count(way); by++) {
-		outcomes[by] = try_way(way, by, column);
+		outcomes[by] = try_way(way, by, &columns[column], true);
 		stale_cases[column] += outcomes[by] == OUTCOME_STALE;
 		all_alike &= outcomes[by] == outcomes[0];
 		if (outcomes[by] > worst)

@@ -1,6 +1,6 @@
 /*
- * A way replaces a buffer's pages. A subject is a cache. A trial is one process that
- * tries one way, by one route, on one subject, and exits with the outcome.
+ * A way replaces a buffer's pages. A subject is a cache. A trial tries one way, by one
+ * route, on one subject.
  */
 #pragma once
 
@@ -8,7 +8,7 @@
 
 #include "tests/hazard/system.h"
 
-#define BUFFER_SIZE (8 * page)
+#define BUFFER_SIZE (4 * page)
 
 enum outcome {
 	OUTCOME_FRESH = 10, /* the buffer was cached, and never stale */
@@ -32,6 +32,7 @@ enum {
 	WAY_HARMLESS = 1 << 2, /* the kernel leaves pinned pages where they are */
 	WAY_RACE = 1 << 3, /* only the fence is sure to win it when libc is passed by */
 	WAY_UNSEEN = 1 << 4, /* a known limit; if routed, only by assembly */
+	WAY_LASTING = 1 << 5, /* its @replace leaves the process unfit for more */
 };
 
 /*
@@ -62,9 +63,15 @@ struct column {
 	const char *module; /* where the subject is, if it is not this library */
 };
 
-_Noreturn void run_trial(const struct way *way, const struct column *column);
+/* Once in a process, with its first way. */
+void open_subject(const struct way *first, const struct column *column);
+enum outcome run_trial(const struct way *way);
 
-/* Marks the buffer, gets it, and ends the trial if the witness sees anything else. */
+/* With @alone, in a process of its own; otherwise in one that the column shares. */
+enum outcome try_way(const struct way *way, enum route by, const struct column *column,
+		     bool alone);
+
+/* Marks the buffer, gets it, and fails the trial if the witness sees anything else. */
 void verify(char *buffer);
 
 /* Verifies until the buffer is cached. */

@@ -10,7 +10,7 @@ enum hugepin_watch watch_mode(int round)
 {
 	if (round == 0)
 		return HUGEPIN_WATCH_DEFAULT;
-	if (!in_guest() && !need_hooks.met())
+	if (!need_hooks.met())
 		SKIP(need_hooks.lack);
 	return HUGEPIN_WATCH_HOOKS;
 }

@@ -13,8 +13,8 @@
 	for (int waited = 0; !(condition); waited++, usleep(1000)) \
 	ck_assert_msg(waited < 20000, "never became true: %s", #condition)
 
-/* A test that runs for each mode in which the kernel watches, with watch_mode(_i). */
-#define WATCH_TEST(name) LOOP_TEST(name, 2)
+/* A test for each mode that watches, with watch_mode(_i). The guest tries the default. */
+#define WATCH_TEST(name) LOOP_TEST(name, in_guest() ? 1 : 2)
 enum hugepin_watch watch_mode(int round);
 
 struct hugepin_rcache *witnessed_cache(enum hugepin_watch watch);

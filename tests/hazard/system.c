@@ -350,6 +350,8 @@ int rounds(int on_hardware)
 __attribute__((constructor)) static void choose_libucm(void)
 {
 	setenv("HUGEPIN_LIBUCM", UCX_LIBDIR "/libucm.so.0", 0);
+	/* UCX would wait 0.4 s for other threads as it loads, and there are none. */
+	setenv("UCX_MEM_BISTRO_GRACE_DURATION", "0", 0);
 }
 #endif
 

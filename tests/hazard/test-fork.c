@@ -82,6 +82,36 @@ TEST(a_child_reads_a_page_that_an_idle_pin_would_hide)
 	ck_assert(!is_hit(cache, memory, page / 2));
 }
 
+TEST(a_slice_of_a_pool_is_pinned_on_hugepage_boundaries)
+{
+	struct hugepin_mpool_attr attr = { .size = sizeof(attr),
+					   .access = WITNESS_ACCESS,
+					   .flags = HUGEPIN_MPOOL_STRICT,
+					   .page_size = 2 * MIB };
+	struct hugepin_mpool *pool;
+	void *memory;
+
+	if (!need_hugetlb.met())
+		SKIP(need_hugetlb.lack);
+	fake.before_pin = hide_from_children;
+	attr.rcache = cache = default_cache(&fake);
+	ck_assert_int_eq(hugepin_mpool_create(&attr, &pool), 0);
+	ck_assert_int_eq(hugepin_mpool_alloc(pool, 3 * MIB, 0, &memory), 0);
+
+	/* With the pool's rights, and with more, which takes a pin of its own. */
+	for (unsigned more = 0; more <= 1; more++) {
+		const struct fake_pin *pin;
+
+		ck_assert_int_eq(
+			hugepin_rcache_get(cache, (char *)memory + 4 * KIB, 8 * KIB,
+					   more * HUGEPIN_ACCESS_REMOTE_WRITE, &held),
+			0);
+		pin = hugepin_region_handle(held);
+		ck_assert_uint_eq((uintptr_t)pin->address % (2 * MIB), 0);
+		ck_assert_uint_eq(pin->length % (2 * MIB), 0);
+	}
+}
+
 static pid_t fork_by_syscall(void)
 {
 	return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);

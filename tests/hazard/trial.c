@@ -13,7 +13,8 @@ static const struct column *column;
 static const struct subject *subject;
 static struct hugepin_backend witness;
 static struct hugepin_rcache *cache;
-static _Atomic bool always_cached = true;
+static _Atomic bool always_cached;
+static bool went_stale;
 static _Thread_local unsigned pins;
 static _Thread_local uint64_t last_mark;
 
@@ -65,6 +66,14 @@ void touch(char *address, size_t length)
 		subject->put(region);
 }
 
+static void note_stale(void)
+{
+	/* Such a way has the process to itself, and may have much left to do. */
+	if (way->run)
+		_exit(OUTCOME_STALE);
+	went_stale = true;
+}
+
 /* Returns whether the get was a hit. It comes first, to leave a race the least time. */
 static bool look(char *buffer)
 {
@@ -75,7 +84,7 @@ static bool look(char *buffer)
 	require(region != NULL);
 	last_mark = mark_pages(buffer, BUFFER_SIZE);
 	if (!witness_sees_mark(handle, buffer, BUFFER_SIZE, last_mark))
-		_exit(OUTCOME_STALE);
+		note_stale();
 	subject->put(region);
 	return pins == pins_before;
 }
@@ -125,16 +134,15 @@ static void replace_once(void)
 	verify(buffer);
 }
 
-void run_trial(const struct way *given_way, const struct column *given_column)
+void open_subject(const struct way *first, const struct column *given_column)
 {
 	static const struct subject ours = { hugepin_version, open_ours, get_ours,
 					     put_ours };
 	struct hugepin_backend backend;
 
-	way = given_way;
 	column = given_column;
-	if (way->before_cache)
-		way->before_cache();
+	if (first->before_cache)
+		first->before_cache();
 
 	subject = &ours;
 	if (column->module)
@@ -145,10 +153,20 @@ void run_trial(const struct way *given_way, const struct column *given_column)
 	/* Or a way that forks would find every cache emptied. */
 	backend.flags |= HUGEPIN_BACKEND_FORK_SAFE;
 	subject->open(&backend, column->watch);
+}
 
+enum outcome run_trial(const struct way *given_way)
+{
+	way = given_way;
+	always_cached = true;
+	went_stale = false;
 	if (way->run)
 		way->run();
 	else
 		replace_once();
-	_exit(always_cached ? OUTCOME_FRESH : OUTCOME_UNCACHED);
+	if (cache)
+		hugepin_rcache_flush(cache);
+	if (went_stale)
+		return OUTCOME_STALE;
+	return always_cached ? OUTCOME_FRESH : OUTCOME_UNCACHED;
 }

@@ -170,7 +170,7 @@ const struct way harmless_ways[] = {
 	  .place = place_on_small_pages, .need = &need_thp },
 	{ "migration by mbind", WAY_HARMLESS, .replace = migrate },
 	{ "mprotect to PROT_NONE and back", WAY_HARMLESS, .replace = protect_and_allow },
-	{ "a write after fork", WAY_HARMLESS, .replace = share_with_child },
+	{ "a write after fork", WAY_HARMLESS | WAY_LASTING, .replace = share_with_child },
 	{ "munmap in a fork child", WAY_HARMLESS, .replace = unmap_in_child },
 	{ 0 },
 };

@@ -105,7 +105,7 @@ static void unmap_head(char *buffer)
 
 static void unmap_middle(char *buffer)
 {
-	replace_pages(buffer + 3 * page, page);
+	replace_pages(buffer + page, page);
 }
 
 static void unmap_tail(char *buffer)
@@ -126,7 +126,7 @@ static void unmap_with_holes(char *buffer)
 
 static void split_and_unmap(char *buffer)
 {
-	require(mprotect(buffer + 3 * page, page, PROT_READ) == 0);
+	require(mprotect(buffer + page, page, PROT_READ) == 0);
 	unmap_middle(buffer);
 }
 
@@ -143,8 +143,8 @@ static void unmap_before_flood(char *buffer)
 
 	touch(other, page);
 	unmap_and_map(buffer);
-	for (int i = 0; i < 1500; i++)
-		require(call_madvise(other + i % 4 * 2 * page, page, MADV_DONTNEED) == 0);
+	for (int i = 0; i < rounds(2000); i++)
+		require(call_madvise(other + i % 2 * 2 * page, page, MADV_DONTNEED) == 0);
 }
 
 struct errand {
@@ -211,7 +211,7 @@ void map_over(char *buffer)
 
 static void map_over_middle(char *buffer)
 {
-	fix(buffer + 3 * page, page, READ_WRITE, PRIVATE_ANONYMOUS, -1);
+	fix(buffer + page, page, READ_WRITE, PRIVATE_ANONYMOUS, -1);
 }
 
 static void decommit(char *buffer)
@@ -285,8 +285,8 @@ static void move_away(char *buffer)
 
 static void move_middle_away(char *buffer)
 {
-	move(buffer + 3 * page, page, quiet_address());
-	map_private_at(buffer + 3 * page, page);
+	move(buffer + page, page, quiet_address());
+	map_private_at(buffer + page, page);
 }
 
 void move_onto(char *buffer)
@@ -297,7 +297,7 @@ void move_onto(char *buffer)
 
 static void move_onto_middle(char *buffer)
 {
-	move(map_private(page), page, buffer + 3 * page);
+	move(map_private(page), page, buffer + page);
 }
 
 static void swap_halves(char *buffer)

@@ -25,6 +25,13 @@ const char *witness_name(void)
 	return in_guest() ? "RDMA" : "io_uring";
 }
 
+/* Loads the drivers once, rather than in each child. */
+__attribute__((constructor)) static void load_drivers(void)
+{
+	if (in_guest())
+		ibv_free_device_list(ibv_get_device_list(NULL));
+}
+
 struct hugepin_backend witness_open(void)
 {
 	struct hugepin_backend backend;
