@@ -110,7 +110,7 @@ static bool is_expected(const struct way *way, enum route by, int column,
 	if (column == NONE)
 		return outcome == OUTCOME_UNCACHED;
 	/* A limit that is gone fails too, until the table and the manual say so. */
-	if (is_known_limit(way, by))
+	if (is_known_limit(way, by) && !(column == HOOKS && way->flags & WAY_HOOKED))
 		return outcome == OUTCOME_STALE;
 	if (outcome == OUTCOME_STALE)
 		return column == HOOKS && way->flags & WAY_RACE && passes_libc_by;

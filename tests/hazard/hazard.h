@@ -32,7 +32,8 @@ enum {
 	WAY_HARMLESS = 1 << 2, /* the kernel leaves pinned pages where they are */
 	WAY_RACE = 1 << 3, /* only the fence is sure to win it when libc is passed by */
 	WAY_UNSEEN = 1 << 4, /* a known limit; if routed, only by assembly */
-	WAY_LASTING = 1 << 5, /* its @replace leaves the process unfit for more */
+	WAY_HOOKED = 1 << 5, /* but not a limit of HUGEPIN_WATCH_HOOKS */
+	WAY_LASTING = 1 << 6, /* its @replace leaves the process unfit for more */
 };
 
 /*

@@ -24,6 +24,13 @@ static void *load(const char *name)
 	return result;
 }
 
+static void *find_next(const char *name)
+{
+	void *volatile result = dlsym(RTLD_NEXT, name);
+
+	return result;
+}
+
 __attribute__((constructor)) static void attach_if_asked(void)
 {
 	const char *request = getenv(PLUGIN_REQUEST);
@@ -33,4 +40,4 @@ __attribute__((constructor)) static void attach_if_asked(void)
 		attach((int)strtol(getenv(PLUGIN_SEGMENT), NULL, 10), address, SHM_REMAP);
 }
 
-const struct plugin plugin = { bss, data, attach, load };
+const struct plugin plugin = { bss, data, attach, load, find_next };

@@ -16,4 +16,5 @@ struct plugin {
 	char *bss, *data;
 	void *(*attach)(int id, void *address, int flags); /* shmat() */
 	void *(*load)(const char *name); /* dlopen() */
+	void *(*find_next)(const char *name); /* dlsym(RTLD_NEXT) */
 };

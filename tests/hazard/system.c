@@ -266,7 +266,9 @@ void cover_with_segment(void *(*attach)(int, void *, int), char *address, size_t
 	require(attach(new_segment(length, 0), address, SHM_REMAP) == address);
 	/* By assembly, so that no hook makes up for one that missed the attachment. */
 	require(assembly_call(SYS_shmdt, (long)address, 0, 0, 0, 0, 0) == 0);
-	map_private_at(address, length);
+	require(assembly_call(SYS_MMAP, (long)address, (long)length, READ_WRITE,
+			      PRIVATE_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+			      0) == (long)address);
 }
 
 void guard_briefly(int (*advise)(void *, size_t, int), char *address, size_t length)

@@ -148,6 +148,19 @@ WATCH_TEST(another_userfaultfds_range_is_left_to_it_and_not_cached)
 	join_thread(thread);
 }
 
+/* A known limit, of the kernels that allow it. */
+TEST(a_range_that_another_userfaultfd_unregisters_goes_stale)
+{
+	char *memory = map_private(page);
+	bool unregistered;
+
+	open_cache(0);
+	make_cached(cache, memory, page);
+	unregistered = uffd_unregister(uffd_open(), memory, page) == 0;
+	replace_pages(memory, page);
+	ck_assert_int_eq(is_hit(cache, memory, page), unregistered);
+}
+
 TEST(hooks_without_libucm_are_a_clear_error)
 {
 	struct hugepin_backend backend = fake_backend(&fake);

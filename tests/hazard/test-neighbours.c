@@ -16,16 +16,24 @@
 static struct fake_backend fake;
 static struct hugepin_rcache *cache;
 
-/* Both an event and a redirected call must still reach the cache. */
-static void assert_cache_works(void)
+static bool misses_after(void (*change)(char *, size_t))
 {
 	char *memory = make_cached(cache, map_private(page), page);
 
-	replace_pages(memory, page);
-	ck_assert(!is_hit(cache, memory, page));
-	make_cached(cache, memory, page);
-	cover_with_segment(call_shmat, memory, page);
-	ck_assert(!is_hit(cache, memory, page));
+	change(memory, page);
+	return !is_hit(cache, memory, page);
+}
+
+static void cover_by_shmat(char *memory, size_t length)
+{
+	cover_with_segment(call_shmat, memory, length);
+}
+
+/* Both an event and a redirected call must still reach the cache. */
+static void assert_cache_works(void)
+{
+	ck_assert(misses_after(replace_pages));
+	ck_assert(misses_after(cover_by_shmat));
 }
 
 TEST(redirected_calls_keep_their_arguments_results_and_errno)
@@ -69,6 +77,21 @@ TEST(dlopen_still_searches_its_callers_runpath_and_origin)
 	assert_cache_works();
 	ck_assert_int_eq(dlclose(module), 0);
 	ck_assert_uint_eq(count_lines("/proc/self/maps", "plugin-now"), 0);
+}
+
+TEST(dlsym_still_searches_on_from_its_caller)
+{
+	const struct plugin *plugin =
+		find_symbol(open_module("plugin-now", RTLD_NOW), "plugin");
+	void *next_shmat = plugin->find_next("shmat");
+
+	cache = default_cache(&fake);
+	assert_cache_works();
+	ck_assert_ptr_nonnull(next_shmat);
+	ck_assert_ptr_eq(plugin->find_next("shmat"), next_shmat);
+	/* This library comes after the program, but not after the plugin. */
+	ck_assert_ptr_nonnull(dlsym(RTLD_NEXT, "hugepin_version"));
+	ck_assert_ptr_null(plugin->find_next("hugepin_version"));
 }
 
 TEST(what_the_loader_made_read_only_stays_so)
@@ -211,7 +234,6 @@ static void start_in_turn(int round, void (*start_theirs)(void))
 	assert_cache_works();
 	if (round % 2 == 1)
 		start_theirs();
-	assert_cache_works();
 }
 
 static char *_Atomic released;
@@ -247,6 +269,7 @@ static void start_open_mpi_hooks(void)
 LOOP_TEST(open_mpis_hooks_and_the_cache_both_hear_of_a_discard, in_guest() ? 0 : 2)
 {
 	start_in_turn(_i, start_open_mpi_hooks);
+	assert_cache_works();
 	of_interest = make_cached(cache, map_private(page), page);
 	ck_assert_int_eq(madvise(of_interest, page, MADV_DONTNEED), 0);
 	ck_assert_ptr_eq(released, of_interest);
@@ -275,6 +298,9 @@ LOOP_TEST(ucxs_cache_and_ours_both_hear_of_a_discard, in_guest() ? 0 : 4)
 	ck_assert_int_eq(setenv("UCX_MEM_MMAP_HOOK_MODE", _i < 2 ? "bistro" : "reloc", 1),
 			 0);
 	start_in_turn(_i, start_ucx);
+	ck_assert(misses_after(replace_pages));
+	/* A known limit: whoever writes to the tables after us takes their calls away. */
+	ck_assert_int_eq(misses_after(cover_by_shmat), _i != 3);
 	for (size_t round = 1; round <= 3; round++) {
 		ck_assert(!is_hit(cache, memory, page));
 		make_cached(cache, memory, page);

@@ -2,6 +2,7 @@
  * Ways in which a rival changes the buffer while the main thread gets it. The gets that
  * overlap a change may see either side of it; the one after it must see the new pages.
  */
+#include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
@@ -165,6 +166,18 @@ static void race_move_away(void)
 	reuse_after(move_away);
 }
 
+static void race_unmap_in_other_libc(void)
+{
+	void *libc = dlmopen(LM_ID_NEWLM, "libc.so.6", RTLD_NOW);
+	__typeof__(&pthread_create) create;
+	pthread_t thread;
+
+	require(libc != NULL && pipe(orders) == 0);
+	create = find_symbol(libc, "pthread_create");
+	require(create(&thread, NULL, rival_thread, NULL) == 0);
+	reuse_after(unmap_barely);
+}
+
 static void race_bare_unmap(void)
 {
 	reuse_after(unmap_barely);
@@ -304,6 +317,8 @@ const struct way race_ways[] = {
 	  .run = race_bare_unmap, .before_cache = start_bare_thread },
 	{ "munmap in a CLONE_VM process against mmap and get", WAY_RACE,
 	  .run = race_unmap_in_process },
+	{ "munmap in a second libc's thread against mmap and get", WAY_RACE,
+	  .run = race_unmap_in_other_libc },
 	{ "MAP_FIXED against get", ROUTED_RACE, .run = race_map_over },
 	{ "mremap onto the buffer against get", ROUTED_RACE, .run = race_move_onto },
 	{ "MADV_DONTNEED against get", ROUTED_RACE, .run = race_discard },

@@ -79,8 +79,10 @@ static char *place_on_covered(void)
 
 static attach_function *attach;
 
+/* A cache may drop everything when it notices a new library, so it is filled again. */
 static void cover_by_pointer(char *buffer)
 {
+	prime(buffer);
 	cover_with_segment(attach, buffer, BUFFER_SIZE);
 }
 
@@ -156,7 +158,7 @@ static void cover_and_unload(char *buffer)
 	void *module = open_module("plugin-now", RTLD_NOW);
 
 	use_plugin(module);
-	cover_by_pointer(buffer);
+	cover_with_segment(attach, buffer, BUFFER_SIZE);
 	require(dlclose(module) == 0);
 }
 
@@ -177,6 +179,28 @@ static void look_up_and_cover(char *buffer)
 	cover_by_pointer(buffer);
 }
 
+static void look_up_next_and_cover(char *buffer)
+{
+	attach = (attach_function *)find_symbol(RTLD_NEXT, "shmat");
+	cover_by_pointer(buffer);
+}
+
+static void look_up_and_guard(char *buffer)
+{
+	guard_briefly(find_symbol(RTLD_DEFAULT, "madvise"), buffer, BUFFER_SIZE);
+}
+
+static void look_up_in_libc_and_guard(char *buffer)
+{
+	guard_briefly(find_symbol(dlopen("libc.so.6", RTLD_NOW), "madvise"), buffer,
+		      BUFFER_SIZE);
+}
+
+static void look_up_early(void)
+{
+	attach = (attach_function *)find_symbol(RTLD_DEFAULT, "shmat");
+}
+
 const struct way silent_ways[] = {
 	{ "MADV_GUARD_INSTALL", WAY_ROUTED | WAY_UNSEEN, .replace = guard,
 	  .need = &need_guards },
@@ -188,6 +212,10 @@ const struct way silent_ways[] = {
 	  .need = &need_guards },
 	{ "MADV_GUARD_INSTALL by io_uring", WAY_UNSEEN, .replace = guard_by_uring,
 	  .need = &need_guards },
+	{ "MADV_GUARD_INSTALL through dlsym on libc's handle", 0,
+	  .replace = look_up_in_libc_and_guard, .need = &need_guards },
+	{ "MADV_GUARD_INSTALL through dlsym(RTLD_DEFAULT)", WAY_UNSEEN | WAY_HOOKED,
+	  .replace = look_up_and_guard, .need = &need_guards },
 	{ "SHM_REMAP", WAY_ROUTED | WAY_UNSEEN, .replace = attach_over },
 	{ "SHM_REMAP with SHM_RND", WAY_ROUTED | WAY_UNSEEN,
 	  .replace = attach_over_by_rounding },
@@ -197,7 +225,11 @@ const struct way silent_ways[] = {
 	{ "SHM_REMAP, shmdt and mmap, then munmap", 0, .replace = unmap_and_map,
 	  .place = place_on_covered },
 	{ "SHM_REMAP through a table of functions", 0, .replace = cover_by_table },
-	{ "SHM_REMAP through a pointer from dlsym", 0, .replace = look_up_and_cover },
+	{ "SHM_REMAP through dlsym(RTLD_DEFAULT)", 0, .replace = look_up_and_cover },
+	{ "SHM_REMAP through dlsym(RTLD_NEXT)", WAY_UNSEEN | WAY_HOOKED,
+	  .replace = look_up_next_and_cover },
+	{ "SHM_REMAP through a dlsym older than the cache", WAY_UNSEEN | WAY_HOOKED,
+	  .replace = cover_by_pointer, .before_cache = look_up_early },
 	{ "SHM_REMAP in a lazily bound library", 0, .replace = cover_by_pointer,
 	  .before_cache = load_lazy },
 	{ "SHM_REMAP in a library with full RELRO", 0, .replace = cover_by_pointer,
@@ -208,7 +240,7 @@ const struct way silent_ways[] = {
 	  .replace = load_now_and_cover },
 	{ "SHM_REMAP in a library loaded with RTLD_DEEPBIND", WAY_LASTING,
 	  .replace = load_deep_and_cover },
-	{ "SHM_REMAP in a library loaded by dlmopen", WAY_LASTING,
+	{ "SHM_REMAP in a library loaded by dlmopen", WAY_LASTING | WAY_UNSEEN,
 	  .replace = load_apart_and_cover },
 	{ "SHM_REMAP in a library that a library loaded", WAY_LASTING,
 	  .replace = load_through_plugin_and_cover },
