@@ -10,6 +10,8 @@
 
 #define FIRST_CHUNK_SIZE ((size_t)2 << 20)
 
+enum { BLOCKS_PER_CHUNK = 8 };
+
 struct search {
 	struct hugepin_mpool *pool;
 	const struct hp_order *order;
@@ -26,8 +28,12 @@ static size_t wished_length(const struct hugepin_mpool *pool,
 			    const struct hp_order *order)
 {
 	uint64_t mapped = pool->stats.mapped_bytes, locked = pool->sources.max_locked;
-	uint64_t wish = MIN(MAX(mapped / 2, FIRST_CHUNK_SIZE), HP_CHUNK_SIZE);
+	uint64_t wish = MAX(mapped / 4, FIRST_CHUNK_SIZE);
 
+	/* The end of a chunk is wasted on large blocks, unless it holds several. */
+	if (mapped)
+		wish = MAX(wish, BLOCKS_PER_CHUNK * MIN(order->length, HP_CHUNK_SIZE));
+	wish = MIN(wish, HP_CHUNK_SIZE);
 	/* Leave locked memory for the caches' other regions. */
 	if (!LIST_EMPTY(&pool->pinners) && mapped < locked)
 		wish = MIN(wish, (locked - mapped) / 2);
