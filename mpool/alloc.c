@@ -32,8 +32,9 @@ static inline unsigned class_of(const struct hugepin_mpool *pool, size_t size,
 /* The class of the live small block at @offset, or HP_CLASSES and more. */
 static inline unsigned class_at(const struct hp_chunk *chunk, size_t offset)
 {
-	return offset % HP_GRAIN ? HP_CLASSES :
-				   hp_tag_read(&chunk->tags[offset / HP_GRAIN]) - 1;
+	return hp_unlikely(offset % HP_GRAIN) ?
+		       HP_CLASSES :
+		       hp_tag_read(&chunk->tags[offset / HP_GRAIN]) - 1;
 }
 
 /* The newest block in the bin, or NULL if there is none or it is another thread's. */

@@ -139,9 +139,22 @@ void hp_heap_remove_chunk(struct hugepin_mpool *pool, struct hp_chunk *chunk)
 	pool->heap_bytes[chunk->heap - pool->heaps] -= chunk->mapping.length;
 }
 
-static size_t padding(const struct hp_span *span, size_t alignment)
+static size_t align_offset(const struct hp_chunk *chunk, size_t offset, size_t alignment)
 {
-	return -((uintptr_t)span->chunk->mapping.base + span->offset) & (alignment - 1);
+	return offset + (-((uintptr_t)chunk->mapping.base + offset) & (alignment - 1));
+}
+
+/* How much of @span to skip, so that a block is aligned and, if it can be, in one pin. */
+static inline size_t padding(const struct hp_span *span, const struct hp_request *request)
+{
+	size_t start = align_offset(span->chunk, span->offset, request->alignment);
+	size_t piece = span->chunk->piece_length;
+
+	if (hp_unlikely(request->length <= piece) &&
+	    start % piece + request->length > piece)
+		start = align_offset(span->chunk, start - start % piece + piece,
+				     request->alignment);
+	return start - span->offset;
 }
 
 /* The first list from @list on that has a span, or HP_FREE_LISTS. */
@@ -166,8 +179,7 @@ static struct hp_span *find_free(const struct hp_heap *heap,
 
 		for (size_t i = 0; span && i < patience;
 		     i++, span = LIST_NEXT(span, link)) {
-			if (span->length >=
-			    request->length + padding(span, request->alignment))
+			if (span->length >= request->length + padding(span, request))
 				return span;
 		}
 	}
@@ -190,7 +202,7 @@ static struct hp_span *take(struct hp_heap *heap, const struct hp_request *reque
 	if (!span || !stock_spares(heap))
 		return NULL;
 	unlist_free(heap, span);
-	skipped = padding(span, request->alignment);
+	skipped = padding(span, request);
 	if (skipped) {
 		span = cut(heap, span, skipped);
 		list_free(heap, span->before);
@@ -227,12 +239,10 @@ struct hp_span *hp_heap_take(struct hugepin_mpool *pool, struct hp_thread *threa
 			continue;
 		if (i && !request->is_thorough && hp_heap_is_crowded(pool, thread))
 			break;
-		if (!i || pthread_mutex_trylock(&heap->lock) != 0) {
-			thread->collisions += i > 0;
-			pthread_mutex_lock(&heap->lock);
-		}
+		if (hp_lock(&heap->lock) && i)
+			thread->collisions++;
 		span = take(heap, request, request->is_thorough ? SIZE_MAX : GLANCE);
-		pthread_mutex_unlock(&heap->lock);
+		hp_unlock(&heap->lock);
 	}
 	return span;
 }
@@ -257,10 +267,10 @@ void hp_heap_give_slab(struct hugepin_mpool *pool, struct hp_span *slab)
 {
 	struct hp_heap *heap = slab->chunk->heap;
 
-	pthread_mutex_lock(&heap->lock);
+	hp_lock(&heap->lock);
 	map_slab(slab, NULL);
 	give(pool, heap, slab);
-	pthread_mutex_unlock(&heap->lock);
+	hp_unlock(&heap->lock);
 }
 
 static struct hp_span *block_at(const struct hp_chunk *chunk, size_t offset)
@@ -276,10 +286,10 @@ size_t hp_heap_block_length(struct hp_chunk *chunk, size_t offset)
 	const struct hp_span *span;
 	size_t length;
 
-	pthread_mutex_lock(&chunk->heap->lock);
+	hp_lock(&chunk->heap->lock);
 	span = block_at(chunk, offset);
 	length = span ? span->length : 0;
-	pthread_mutex_unlock(&chunk->heap->lock);
+	hp_unlock(&chunk->heap->lock);
 	return length;
 }
 
@@ -288,13 +298,13 @@ bool hp_heap_give_block(struct hugepin_mpool *pool, struct hp_chunk *chunk, size
 	struct hp_heap *heap = chunk->heap;
 	struct hp_span *span;
 
-	pthread_mutex_lock(&heap->lock);
+	hp_lock(&heap->lock);
 	span = block_at(chunk, offset);
 	if (span) {
 		heap->large_blocks--;
 		heap->large_bytes -= span->length;
 		give(pool, heap, span);
 	}
-	pthread_mutex_unlock(&heap->lock);
+	hp_unlock(&heap->lock);
 	return span;
 }

@@ -198,6 +198,8 @@ int hp_map(const struct hp_sources *sources, const struct hp_source *source,
 
 void hp_unmap(const struct hp_mapping *mapping)
 {
+	/* For other caches: a caller cannot invalidate what the pool unmaps unasked. */
+	hugepin_notify_unmap(mapping->base, mapping->length);
 	munmap(mapping->base, mapping->length);
 	if (mapping->fd >= 0)
 		close(mapping->fd);
@@ -240,6 +242,8 @@ fail:
 
 int hugepin_segment_unmap(const struct iovec *segment)
 {
+	if (segment && segment->iov_base)
+		hugepin_notify_unmap(segment->iov_base, segment->iov_len);
 	if (!segment || !segment->iov_base ||
 	    munmap(segment->iov_base, segment->iov_len) < 0)
 		return hp_fail(-EINVAL, "segment is not from hugepin_segment_map()");

@@ -12,14 +12,22 @@ struct hp_piece {
 	LIST_ENTRY(hp_piece) link;
 };
 
+/* A pin may begin and end anywhere in a transparent hugepage. */
+static size_t pinned_page_size(const struct hp_mapping *mapping)
+{
+	return mapping->backing == HUGEPIN_BACKING_THP ? hp_base_page_size() :
+							 mapping->page_size;
+}
+
 static int pin_in(struct hp_chunk *chunk, const struct hp_pinner *pinner)
 {
 	const struct hp_mapping *mapping = &chunk->mapping;
-	size_t page_size = mapping->backing == HUGEPIN_BACKING_THP ? hp_base_page_size() :
-								     mapping->page_size;
+	size_t page_size = pinned_page_size(mapping);
 	size_t longest = hp_round_down(hp_rcache_max_length(pinner->cache), page_size);
 	size_t length;
 
+	if (chunk->piece_length)
+		longest = MIN(longest, chunk->piece_length);
 	if (!longest)
 		return hp_fail(-E2BIG, "the cache cannot pin a whole page of %zu KiB",
 			       page_size >> 10);
@@ -45,8 +53,12 @@ static int pin_in(struct hp_chunk *chunk, const struct hp_pinner *pinner)
 
 int hp_chunk_pin(struct hugepin_mpool *pool, struct hp_chunk *chunk)
 {
+	size_t longest = hp_pinners_max_length(pool);
 	const struct hp_pinner *pinner;
 
+	if (longest < chunk->mapping.length)
+		chunk->piece_length =
+			hp_round_down(longest, pinned_page_size(&chunk->mapping));
 	LIST_FOREACH(pinner, &pool->pinners, link) {
 		int err = pin_in(chunk, pinner);
 

@@ -57,8 +57,6 @@ static struct hugepin_mpool *new_pool(const struct hugepin_mpool_attr *attr)
 	hp_classes_init(pool);
 	pthread_mutex_init(&pool->stop_lock, NULL);
 	pthread_mutex_init(&pool->resize_lock, NULL);
-	for (size_t i = 0; i < HP_HEAPS; i++)
-		pthread_mutex_init(&pool->heaps[i].lock, NULL);
 	return pool;
 }
 
@@ -79,6 +77,7 @@ static void free_pool(struct hugepin_mpool *pool)
 
 static int start(struct hugepin_mpool *pool, const struct hugepin_mpool_attr *attr)
 {
+	int cancel = hp_forbid_cancel();
 	int err = hp_sources_open(&pool->sources, attr);
 
 	hp_reset_idle_limit(pool);
@@ -88,6 +87,7 @@ static int start(struct hugepin_mpool *pool, const struct hugepin_mpool_attr *at
 		err = hp_pinner_add(pool, attr->rcache, attr->access);
 	if (!err && attr->reserve_bytes)
 		err = hp_pool_reserve(pool, attr->reserve_bytes);
+	hp_allow_cancel(cancel);
 	return err;
 }
 

@@ -23,6 +23,7 @@
 #include <sys/queue.h>
 
 #include "common/thread.h"
+#include "mpool/lock.h"
 #include "mpool/pages.h"
 
 enum {
@@ -76,6 +77,7 @@ struct hp_chunk {
 	 */
 	struct hp_span **spans;
 	struct hp_heap *heap;
+	size_t piece_length; /* if it is pinned in pieces, or else 0 */
 	bool is_reserve, is_fallback;
 
 	/* Under resize_lock. */
@@ -84,7 +86,7 @@ struct hp_chunk {
 };
 
 struct hp_heap {
-	_Alignas(HP_LINE_PAIR) pthread_mutex_t lock;
+	_Alignas(HP_LINE_PAIR) struct hp_lock lock;
 	size_t free_bytes;
 	size_t idle_bytes; /* in empty chunks, the reserve aside */
 	size_t large_blocks, large_bytes;
@@ -95,7 +97,7 @@ struct hp_heap {
 
 /* One thread's slabs, so that threads do not write to neighbouring tags. */
 struct hp_slabs {
-	pthread_mutex_t lock;
+	struct hp_lock lock;
 	size_t blocks_out, bytes_out; /* live, or in any thread's bin */
 	struct hp_span_list partial[HP_CLASSES];
 };

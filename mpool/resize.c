@@ -8,16 +8,10 @@
 
 #define MAX_LEARNED_IDLE ((size_t)1 << 30)
 
-/* Some of the calls made under the lock are cancellation points. */
-static void defer_cancellation(struct hugepin_mpool *pool)
-{
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &pool->cancel_state);
-}
-
 void hp_resize_lock(struct hugepin_mpool *pool)
 {
 	pthread_mutex_lock(&pool->resize_lock);
-	defer_cancellation(pool);
+	pool->cancel_state = hp_forbid_cancel();
 }
 
 void hp_resize_unlock(struct hugepin_mpool *pool)
@@ -25,7 +19,7 @@ void hp_resize_unlock(struct hugepin_mpool *pool)
 	int state = pool->cancel_state;
 
 	pthread_mutex_unlock(&pool->resize_lock);
-	pthread_setcancelstate(state, NULL);
+	hp_allow_cancel(state);
 }
 
 void hp_reset_idle_limit(struct hugepin_mpool *pool)
@@ -266,7 +260,7 @@ void hp_pool_shrink(struct hugepin_mpool *pool)
 	 * callback. */
 	if (pthread_mutex_trylock(&pool->resize_lock) != 0)
 		return;
-	defer_cancellation(pool);
+	pool->cancel_state = hp_forbid_cancel();
 	hp_stop(pool);
 	retire_idle(pool, pool->idle_limit);
 	hp_resume(pool);

@@ -95,7 +95,7 @@ bool hp_bin_refill(struct hugepin_mpool *pool, struct hp_thread *thread,
 {
 	struct hp_span *slab;
 
-	pthread_mutex_lock(&thread->slabs.lock);
+	hp_lock(&thread->slabs.lock);
 	slab = LIST_FIRST(&thread->slabs.partial[request->size_class]);
 	if (!slab)
 		slab = new_slab(pool, thread, request);
@@ -103,7 +103,7 @@ bool hp_bin_refill(struct hugepin_mpool *pool, struct hp_thread *thread,
 		slab = any_partial_slab(pool, request->size_class);
 	if (slab)
 		hand_out(thread, slab, request->size_class);
-	pthread_mutex_unlock(&thread->slabs.lock);
+	hp_unlock(&thread->slabs.lock);
 	return slab;
 }
 
@@ -144,14 +144,14 @@ void hp_bin_flush(struct hugepin_mpool *pool, struct hp_thread *thread,
 		slab = chunk->spans[offset / HP_UNIT];
 		if (slab->owner != locked) {
 			if (locked)
-				pthread_mutex_unlock(&locked->lock);
+				hp_unlock(&locked->lock);
 			locked = slab->owner;
-			pthread_mutex_lock(&locked->lock);
+			hp_lock(&locked->lock);
 		}
 		take_back(pool, slab, offset, size_class);
 	}
 	if (locked)
-		pthread_mutex_unlock(&locked->lock);
+		hp_unlock(&locked->lock);
 	bin->count -= count;
 	memmove(bin->blocks, bin->blocks + count, bin->count * sizeof(*bin->blocks));
 }

@@ -32,7 +32,6 @@ static struct hp_thread *add_thread(struct hugepin_mpool *pool, unsigned index)
 	memset(thread, 0, sizeof(*thread));
 	thread->mark = (uint16_t)(HP_TAG_BINNED | index);
 	thread->home = index % HP_HEAPS;
-	pthread_mutex_init(&thread->slabs.lock, NULL);
 	LIST_INSERT_HEAD(&pool->thread_list, thread, link);
 	return thread;
 }

@@ -184,6 +184,35 @@ TEST(a_block_beyond_the_backends_longest_is_pinned_in_pieces)
 }
 END_TEST
 
+TEST(no_shorter_block_straddles_two_pieces)
+{
+	struct hugepin_mpool *pool;
+
+	fake.max_length = 4 * MIB;
+	pool = pinned_pool(ATTR(.reserve_bytes = 16 * MIB));
+	for (int i = 0; i < 4; i++)
+		hugepin_rcache_put(cache, hold(cache, take(pool, 3 * MIB), 3 * MIB, 0));
+	ck_assert_uint_eq(fake.pin_calls, 4);
+	end_pinned_pool(pool);
+}
+END_TEST
+
+TEST(an_unrelated_cache_hears_that_a_chunk_went)
+{
+	struct hugepin_mpool *pool = new_pool(NULL);
+	void *memory = take(pool, MIB);
+	struct hugepin_region *region;
+
+	cache = fake_cache(&fake,
+			   (struct hugepin_rcache_attr){ .watch = HUGEPIN_WATCH_CALLER });
+	hugepin_rcache_put(cache, hold(cache, memory, MIB, 0));
+	hugepin_mpool_free(pool, memory);
+	hugepin_mpool_trim(pool);
+	ck_assert_int_eq(hugepin_rcache_lookup(cache, memory, MIB, 0, &region), -ENOENT);
+	end_pinned_pool(pool);
+}
+END_TEST
+
 TEST(a_second_cache_pins_old_and_new_chunks)
 {
 	struct hugepin_mpool *pool = pinned_pool(ATTR());
