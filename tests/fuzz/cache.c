@@ -39,11 +39,23 @@ static void step_get(void)
 	get(cache, choose_bytes(), access);
 }
 
+static bool must_keep(unsigned cache, struct hp_range bytes)
+{
+	if (model.watch == HUGEPIN_WATCH_CALLER)
+		return true;
+	return model.caches[cache].caching && !count_pages(bytes, SHARED) &&
+	       !model.has_discarded && !model.allocation_failed;
+}
+
 static void step_get_and_put(void)
 {
+	unsigned cache = choose_cache(), access = choose_access();
+	struct hp_range bytes = choose_bytes();
 	size_t holds = model.hold_count;
 
-	step_get();
+	/* A cache that kept nothing would break no other rule. */
+	if (get(cache, bytes, access) == 0 && must_keep(cache, bytes))
+		EXPECT(lookup(cache, bytes, access) == 0 || model.meddled);
 	finish_step();
 	put_down_to(holds);
 }

@@ -162,6 +162,7 @@ void discard_pages(struct hp_range bytes)
 	if (touches_stable(pages))
 		return;
 	announce_loss(pages);
+	model.has_discarded = true;
 	if (model.real_memory)
 		EXPECT(madvise((void *)pages.first, hp_range_length(pages),
 			       MADV_DONTNEED) == 0);

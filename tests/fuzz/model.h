@@ -67,6 +67,7 @@ struct model {
 	struct hp_range space;
 	struct page *pages;
 	size_t recent_page;
+	bool has_discarded; /* which starts a probation of unknown length */
 
 	struct cache caches[CACHES];
 	unsigned cache_count;

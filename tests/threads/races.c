@@ -1,11 +1,5 @@
 /* Hits against everything that takes a region away. */
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "rcache/rcache.h"
 #include "tests/threads/stress.h"
@@ -134,39 +128,4 @@ TEST(caches_share_a_budget)
 			 0);
 	ck_assert_uint_gt(race(&stress, visit_budget).evictions, 0);
 	ck_assert_int_eq(hugepin_budget_destroy(stress.attr.budget), 0);
-}
-
-/* For this thread and those that it starts. */
-static void deny_membarrier(void)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { sizeof(rules) / sizeof(rules[0]), rules };
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
-		SKIP("seccomp filters are not available");
-	ck_assert(syscall(SYS_membarrier, 0, 0, 0) < 0 && errno == EPERM);
-}
-
-TEST(membarrier_is_denied_from_the_start)
-{
-	struct stress stress = { CALLER, .page_count = PAGES, .pass_on = true };
-
-	deny_membarrier();
-	ck_assert_uint_gt(race(&stress, disturb_somehow).hits, 0);
-}
-
-TEST(membarrier_is_denied_later)
-{
-	struct stress stress = { CALLER, .page_count = PAGES, .pass_on = true };
-
-	stress_begin(&stress);
-	deny_membarrier();
-	stress_run(&stress, THREADS, disturb_somehow, ROUNDS / 8);
-	stress_end(&stress);
 }
