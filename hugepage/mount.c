@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -48,6 +49,11 @@ static void describe_from_statfs(const struct statfs *status, struct hugepin_mou
 
 static enum hugepin_mount_state try_access(const char *path)
 {
+	struct stat status;
+
+	/* A bind mount outlives its directory, and the mount table does not say so. */
+	if (stat(path, &status) == 0 && status.st_nlink == 0)
+		return HUGEPIN_MOUNT_MISSING;
 	if (faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) == 0)
 		return HUGEPIN_MOUNT_USABLE;
 	if (errno == EROFS)

@@ -165,7 +165,7 @@ struct hugepin_mount {
  * @index: which mount, from 0, in the mount table's order
  * @mount: receives its present state; set its size first
  *
- * Makes two system calls at most, and none on a network file system.
+ * Makes three system calls at most, and none on a network file system.
  *
  * Returns: 0, -EINVAL, or -ENOENT beyond the last mount.
  * Since: 0.1

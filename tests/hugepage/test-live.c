@@ -178,7 +178,7 @@ TEST(quota_is_followed_until_it_is_used_up)
 	mount_new("hugetlbfs", "/mnt/size", "pagesize=2M,size=4M");
 	mount_new("hugetlbfs", "/mnt/zero", "pagesize=2M,size=0");
 	mount_new("hugetlbfs", "/mnt/least", "pagesize=2M,min_size=2M");
-	mount_new("hugetlbfs", "/mnt/inodes", "pagesize=2M,size=4M,nr_inodes=1");
+	mount_new("hugetlbfs", "/mnt/inodes", "pagesize=2M,size=4M,nr_inodes=2");
 
 	ck_assert_int_eq(find_mount("/mnt/zero").state, HUGEPIN_MOUNT_FULL);
 	ck_assert_uint_eq(find_mount("/mnt/least").quota, HUGEPIN_UNLIMITED);
