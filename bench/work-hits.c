@@ -184,11 +184,14 @@ double work_get_many(const struct job *job)
  * acquire.
  */
 struct queue {
-	_Alignas(CACHE_LINE) atomic_size_t filled;
-	bool started; /* the getter's */
-	_Alignas(CACHE_LINE) atomic_size_t emptied;
-	_Alignas(CACHE_LINE) void *blocks[QUEUE_BLOCKS][BLOCK_REGIONS];
 	struct subject subject;
+	char gap_before_getter[CACHE_LINE];
+	atomic_size_t filled;
+	bool started;
+	char gap_before_putter[CACHE_LINE];
+	atomic_size_t emptied;
+	char gap_before_blocks[CACHE_LINE];
+	void *blocks[QUEUE_BLOCKS][BLOCK_REGIONS];
 };
 
 static void wait_for_change(atomic_size_t *counter, size_t from)
