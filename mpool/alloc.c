@@ -294,8 +294,8 @@ int hugepin_mpool_realloc(struct hugepin_mpool *pool, size_t size, size_t alignm
 {
 	int err = check_request(pool, size, alignment, memory);
 	size_t old_size, roomy;
+	void *block = NULL;
 	bool could_stay;
-	void *block;
 
 	if (err || !*memory)
 		return err ? err : hugepin_mpool_alloc(pool, size, alignment, memory);
@@ -312,7 +312,7 @@ int hugepin_mpool_realloc(struct hugepin_mpool *pool, size_t size, size_t alignm
 	roomy = size > old_size && !pool->is_poisoned ? old_size + old_size / 8 : 0;
 	if (roomy <= size || hugepin_mpool_alloc(pool, roomy, alignment, &block) < 0)
 		err = hugepin_mpool_alloc(pool, size, alignment, &block);
-	if (err)
+	if (!block)
 		return could_stay ? 0 : err;
 	memcpy(block, *memory, MIN(size, old_size));
 	hugepin_mpool_free(pool, *memory);

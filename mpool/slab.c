@@ -142,7 +142,7 @@ void hp_bin_flush(struct hugepin_mpool *pool, struct hp_thread *thread,
 			continue;
 		}
 		slab = chunk->spans[offset / HP_UNIT];
-		if (slab->owner != locked) {
+		if (!locked || slab->owner != locked) {
 			if (locked)
 				hp_unlock(&locked->lock);
 			locked = slab->owner;

@@ -27,7 +27,7 @@ static void *churn(void *seed)
 		hugepin_mpool_free(pool, blocks[slot]);
 		live -= sizes[slot];
 		sizes[slot] = 1 + harness_random(seed) % workload->largest;
-		now = live += sizes[slot];
+		now = atomic_fetch_add(&live, sizes[slot]) + sizes[slot];
 		blocks[slot] = take(pool, sizes[slot]);
 		while (now > seen && !atomic_compare_exchange_weak(&peak, &seen, now))
 			continue;
