@@ -34,10 +34,11 @@ static void *find_next(const char *name)
 __attribute__((constructor)) static void attach_if_asked(void)
 {
 	const char *request = getenv(PLUGIN_REQUEST);
+	const char *segment = getenv(PLUGIN_SEGMENT);
 	void *address;
 
-	if (request && sscanf(request, "%p", &address) == 1)
-		attach((int)strtol(getenv(PLUGIN_SEGMENT), NULL, 10), address, SHM_REMAP);
+	if (request && segment && sscanf(request, "%p", &address) == 1)
+		attach((int)strtol(segment, NULL, 10), address, SHM_REMAP);
 }
 
 const struct plugin plugin = { bss, data, attach, load, find_next };

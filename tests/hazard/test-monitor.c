@@ -345,7 +345,7 @@ WATCH_TEST(a_signal_handler_may_free_watched_memory_in_the_middle_of_a_call)
 	pthread_t thread;
 
 	open_cache_with_scratch(_i);
-	signal(SIGUSR1, free_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = free_in_handler }, NULL);
 	thread = start_thread(interrupt, &self);
 	while (signals < rounds(500)) {
 		touch(scratch + page, page);

@@ -74,7 +74,7 @@ WATCH_TEST(a_block_that_was_freed_or_moved_misses)
 {
 	struct hugepin_rcache *cache = witnessed_cache(watch_mode(_i));
 	const size_t size = 4 * MIB;
-	void *moved = NULL;
+	static void *volatile moved;
 	void *block;
 
 	ck_assert(mallopt(M_MMAP_THRESHOLD, 128 * KIB));
@@ -87,7 +87,7 @@ WATCH_TEST(a_block_that_was_freed_or_moved_misses)
 			ck_assert_int_eq(posix_memalign(&block, page, size), 0);
 			before = (uintptr_t)make_cached(cache, block, size);
 			if (by_realloc)
-				ck_assert_ptr_nonnull(moved = realloc(block, 4 * size));
+				moved = realloc(block, 4 * size);
 			else
 				free(block);
 			ck_assert_int_eq(posix_memalign(&block, page, size), 0);
@@ -95,7 +95,7 @@ WATCH_TEST(a_block_that_was_freed_or_moved_misses)
 		ck_assert(!is_fresh_hit(cache, block, size));
 		hugepin_rcache_flush(cache);
 	}
-	free(moved);
+	ck_assert_ptr_nonnull(moved);
 }
 
 WATCH_TEST(one_discarded_page_makes_the_range_miss)
