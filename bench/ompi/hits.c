@@ -11,7 +11,7 @@
 #include "tests/ompi/standalone.h"
 #include "tools/stats/random.h"
 
-enum { BATCH = 64 };
+enum { BATCH = 64, SETTLE_MICROSECONDS = 10000 };
 #define SAMPLE_NANOSECONDS 5e6
 #define POOL_HINT "mpool=hugepin"
 
@@ -155,8 +155,12 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 	for (size_t i = 0; i < load->threads; i++)
 		runners[i] =
 			(struct runner){ .buffers = buffers + i * share, .count = share };
-	for (size_t i = 0; i < load->regions; i++)
-		use(buffers[i]);
+	/* Twice, with a pause: pages that were unmapped just now are not cached at once. */
+	for (int pass = 0; pass < 2; pass++) {
+		usleep(SETTLE_MICROSECONDS);
+		for (size_t i = 0; i < load->regions; i++)
+			use(buffers[i]);
+	}
 	registrations = 0;
 
 	pthread_barrier_init(&starting_line, NULL, (unsigned)load->threads);

@@ -95,6 +95,30 @@ TEST(every_cache_pins_every_pool_whichever_came_first)
 	ck_assert_uint_eq(fake.live + second.live, 0);
 }
 
+/* Free lists register with flags of their own, which ask for no cache. */
+TEST(a_transports_own_buffers_share_the_pools_registration)
+{
+	const struct fake_registration *registration;
+	mca_mpool_base_module_t *mpool;
+	opal_free_list_item_t *item;
+	opal_free_list_t buffers;
+
+	start();
+	fake_transport_open(&fake, "hugepin");
+	mpool = mca_mpool_base_module_lookup(NULL);
+	OBJ_CONSTRUCT(&buffers, opal_free_list_t);
+	ck_assert_int_eq(opal_free_list_init(&buffers, sizeof(*item), 8,
+					     OBJ_CLASS(opal_free_list_item_t), KIB, 64, 8, -1, 8,
+					     mpool, 0, fake.rcache, NULL, NULL),
+			 OPAL_SUCCESS);
+	item = opal_free_list_get(&buffers);
+	registration = (struct fake_registration *)item->registration;
+	ck_assert_uint_eq(registration->serial, use(&fake, item->ptr, KIB));
+	ck_assert_uint_eq(fake.attempts, 1);
+	opal_free_list_return(&buffers, item);
+	OBJ_DESTRUCT(&buffers);
+}
+
 LOOP_TEST(beyond_a_limit_blocks_come_from_malloc, 2)
 {
 	mca_mpool_base_module_t *mpool;
