@@ -20,9 +20,10 @@ parameters_are_listed() {
 	done
 }
 
-# With no watch, only the pool can make a hit.
 alloc_mem_comes_from_the_pool() {
-	expect 0 over_ofi 2 "${with_hugepin[@]}" --mca rcache_hugepin_watch none "$alloc_mem"
+	expect 0 over_ofi 2 "${with_hugepin[@]}" "$alloc_mem" |
+		tee "$scratch/first-job"
+	output=$(<"$scratch/first-job")
 	every_rank 2 mpool malloc -eq 0
 	every_rank 2 rcache hits -ge 16
 	every_rank 2 rcache misses -eq 0
@@ -38,4 +39,14 @@ check "ompi_info lists the parameters" parameters_are_listed
 check "MPI_Alloc_mem comes from the pool" alloc_mem_comes_from_the_pool
 check "a bad size is named" bad_value_is_named rcache_hugepin_max_bytes 12X
 check "a bad mode is named" bad_value_is_named rcache_hugepin_watch fastest
+
+for name in alltoall_of_2006 remapped_buffers tight_limit; do
+	if [ ! -x "$build/tools/hpstress/hpstress" ]; then
+		skip "${name//_/ }" "hpstress is not built"
+	elif grep -q "userfaultfd cannot be used" "$scratch/first-job"; then
+		skip "${name//_/ }" "userfaultfd is denied, so nothing is cached"
+	else
+		check "${name//_/ }" "$name" over_ofi
+	fi
+done
 finish

@@ -1,8 +1,5 @@
 # shellcheck shell=bash
-# The checks that both routes pass. Source it after mpirun.sh; $1 of each is the route.
-
-hpstress=${build:?}/tools/hpstress/hpstress
-quick=(--min-ranks 4 --warmup 1 --repetitions 3)
+# The checks that both routes pass. Source it after mpirun.sh. Each takes the route first.
 
 # stress STATUS ROUTE MPIRUN_ARGUMENT... -- HPSTRESS_ARGUMENT...: on four ranks.
 stress() {
@@ -14,27 +11,35 @@ stress() {
 		shift
 	done
 	expect "$status" "$route" 4 "${with_hugepin[@]:?}" "${job[@]}" \
-		"$hpstress" "${quick[@]}" "${@:2}"
+		"${build:?}/tools/hpstress/hpstress" --min-ranks 4 --warmup 1 --repetitions 2 \
+		"${@:2}"
 }
 
-# Open MPI 1.1 crashed on this. Its slices displaced one another in every round; here the
-# hits outnumber the pins, and nothing is evicted.
+# Open MPI 1.1 crashed on this, after its slices had displaced one another in every round.
+# Nine sizes are large enough to be registered on either route: 6 slices in each of 4
+# rounds. Only a size's first round may pin.
 alltoall_of_2006() {
-	stress 0 "$1" -- --patterns Alltoall --sizes 0..4M --repetitions 6
-	every_rank 4 rcache hits -ge 100
+	stress 0 "$1" -- --patterns Alltoall --sizes 0..4M --repetitions 3
+	every_rank 4 rcache hits -ge $((9 * 6 * 3))
 	every_rank 4 rcache pins -le 80
 	every_rank 4 rcache evictions -eq 0
 }
 
-remapped=(--buffers remapped --sizes "1K,300K")
+# all_patterns_remapped STATUS ROUTE MPIRUN_ARGUMENT...
+all_patterns_remapped() {
+	stress "$@" -- --buffers remapped --sizes 1K,300K
+}
 
 remapped_buffers() {
-	stress 0 "$1" -- "${remapped[@]}"
+	all_patterns_remapped 0 "$1"
 	every_rank 4 rcache invalidations -ge 20
 }
 
-# tight_limit ROUTE BYTES
+# Room for three messages, where an Alltoall has six under way. A pool's chunk is larger.
 tight_limit() {
-	stress 0 "$1" --mca rcache_hugepin_max_bytes "$2" -- "${remapped[@]}"
-	every_rank 4 rcache pinned_bytes -le "$2"
+	local limit=$((1024 * 1024))
+
+	all_patterns_remapped 0 "$1" --mca rcache_hugepin_max_bytes "$limit"
+	every_rank 4 rcache evictions -ge 1
+	every_rank 4 rcache pinned_bytes -le "$limit"
 }
