@@ -1,8 +1,8 @@
 dnl HP_OMPI
 dnl
 dnl Looks for Open MPI with its internal headers, which components are built against.
-dnl Sets OMPI_CFLAGS, OMPI_LIBS (libopen-pal), OMPI_MPI_LIBS (libmpi), OMPI_MPIRUN,
-dnl OMPI_INFO and the conditional HAVE_OMPI.
+dnl Sets OMPI_CFLAGS, OMPI_LIBS (libopen-pal), OMPI_COMPONENT_LIBS (the same, with no run
+dnl path), OMPI_MPI_LIBS (libmpi), OMPI_MPIRUN, OMPI_INFO, and HAVE_OMPI for C and make.
 AC_DEFUN([HP_OMPI], [
 AC_ARG_WITH([ompi],
 	[AS_HELP_STRING([--with-ompi@<:@=DIR@:>@],
@@ -28,13 +28,14 @@ AS_IF([test "$with_ompi" != no && $PKG_CONFIG --exists "$hp_ompi_module"], [
 		dnl The headers of version 5 include PMIx's.
 		hp_pmix_includedir=`$PKG_CONFIG --variable=includedir pmix 2>/dev/null`
 		OMPI_CFLAGS="$OMPI_CFLAGS${hp_pmix_includedir:+ -idirafter $hp_pmix_includedir}"])
-	dnl Debian keeps libopen-pal in the linker's own path instead.
-	OMPI_LIBS="-L$hp_ompi_libdir -lopen-pal"
-	OMPI_MPI_LIBS="-L$hp_ompi_libdir -lmpi -Wl,-rpath,$hp_ompi_libdir"
+	dnl No -L: the prefix may hold a libibverbs of its own, which must not be linked.
+	OMPI_COMPONENT_LIBS=-Wl,$hp_ompi_libdir/libopen-pal.so
+	OMPI_LIBS="$OMPI_COMPONENT_LIBS -Wl,-rpath,$hp_ompi_libdir"
+	OMPI_MPI_LIBS="-Wl,$hp_ompi_libdir/libmpi.so -Wl,-rpath,$hp_ompi_libdir"
 
 	AC_MSG_CHECKING([for the component interface of Open MPI 4 or 5])
 	hp_saved_CPPFLAGS=$CPPFLAGS hp_saved_LIBS=$LIBS
-	CPPFLAGS="$CPPFLAGS $OMPI_CFLAGS" LIBS="$OMPI_LIBS $OMPI_MPI_LIBS $LIBS"
+	CPPFLAGS="$CPPFLAGS $OMPI_CFLAGS" LIBS="$OMPI_LIBS $LIBS"
 	AC_LINK_IFELSE([AC_LANG_PROGRAM([[
 #include <opal_config.h>
 #include <opal/mca/rcache/base/base.h>
@@ -54,6 +55,7 @@ AS_IF([test "$hp_have_ompi" = yes], [
 	[AC_MSG_ERROR([--with-ompi: found no Open MPI 4 or 5 with internal headers through
 $hp_ompi_module. Install libopenmpi-dev, or build Open MPI --with-devel-headers.])])
 
+AC_SUBST([OMPI_COMPONENT_LIBS])
 AC_SUBST([OMPI_LIBS])
 AC_SUBST([OMPI_MPI_LIBS])
 AM_CONDITIONAL([HAVE_OMPI], [test "$hp_have_ompi" = yes])

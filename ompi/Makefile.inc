@@ -17,7 +17,7 @@ ompi_mca_mpool_hugepin_la_SOURCES = ompi/component.h ompi/opal.h ompi/mpool.h \
 ompi_mca_mpool_hugepin_la_CPPFLAGS = $(OMPI_CPPFLAGS)
 ompi_mca_mpool_hugepin_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden
 ompi_mca_mpool_hugepin_la_LDFLAGS = $(COMPONENT_LINK)
-ompi_mca_mpool_hugepin_la_LIBADD = libhugepin.la $(OMPI_LIBS)
+ompi_mca_mpool_hugepin_la_LIBADD = libhugepin.la $(OMPI_COMPONENT_LIBS)
 
 ompi_mca_rcache_hugepin_la_SOURCES = ompi/component.h ompi/opal.h ompi/rcache.h \
 	ompi/rcache-component.c ompi/rcache-counters.c ompi/rcache-module.c \
@@ -25,7 +25,7 @@ ompi_mca_rcache_hugepin_la_SOURCES = ompi/component.h ompi/opal.h ompi/rcache.h 
 ompi_mca_rcache_hugepin_la_CPPFLAGS = $(OMPI_CPPFLAGS)
 ompi_mca_rcache_hugepin_la_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden -fno-plt
 ompi_mca_rcache_hugepin_la_LDFLAGS = $(COMPONENT_LINK)
-ompi_mca_rcache_hugepin_la_LIBADD = libhugepin.la $(OMPI_LIBS)
+ompi_mca_rcache_hugepin_la_LIBADD = libhugepin.la $(OMPI_COMPONENT_LIBS)
 
 # A component is relinked against the installed library, so that goes first.
 install_components = install-componentLTLIBRARIES

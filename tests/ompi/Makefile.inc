@@ -1,10 +1,12 @@
+EXTRA_DIST += tests/ompi/guest.sh tests/ompi/host.sh tests/ompi/mpirun.sh \
+	tests/ompi/patterns.sh tests/ompi/stale-demo
+
 if HAVE_OMPI
 # Open MPI's frameworks without MPI; the benchmark uses them too.
 noinst_LTLIBRARIES += tests/ompi/libstandalone.la
 tests_ompi_libstandalone_la_SOURCES = tests/ompi/standalone.c tests/ompi/standalone.h
 tests_ompi_libstandalone_la_CPPFLAGS = $(OMPI_CPPFLAGS) \
 	-DCOMPONENT_DIR='"$(abs_builddir)/ompi/.libs"'
-tests_ompi_libstandalone_la_LIBADD = $(OMPI_LIBS)
 
 check_LTLIBRARIES += tests/ompi/libfake-transport.la
 tests_ompi_libfake_transport_la_SOURCES = tests/ompi/fake-transport.c \
@@ -15,10 +17,10 @@ tests_ompi_libfake_transport_la_LIBADD = tests/ompi/libstandalone.la
 check_PROGRAMS += tests/ompi/test-rcache tests/ompi/test-mpool
 tests_ompi_test_rcache_CPPFLAGS = $(OMPI_CPPFLAGS)
 tests_ompi_test_rcache_LDFLAGS = $(TEST_LINK)
-tests_ompi_test_rcache_LDADD = tests/ompi/libfake-transport.la $(TEST_LIBS)
+tests_ompi_test_rcache_LDADD = tests/ompi/libfake-transport.la $(TEST_LIBS) $(OMPI_LIBS)
 tests_ompi_test_mpool_CPPFLAGS = $(OMPI_CPPFLAGS)
 tests_ompi_test_mpool_LDFLAGS = $(TEST_LINK)
-tests_ompi_test_mpool_LDADD = tests/ompi/libfake-transport.la $(TEST_LIBS)
+tests_ompi_test_mpool_LDADD = tests/ompi/libfake-transport.la $(TEST_LIBS) $(OMPI_LIBS)
 
 # Plain MPI programs, which know nothing of the library.
 check_PROGRAMS += tests/ompi/alloc-mem tests/ompi/remap-alltoall
@@ -42,4 +44,6 @@ tests/ompi/programs.sh: Makefile
 	$(AM_V_GEN)$(MKDIR_P) tests/ompi && \
 		echo "mpirun='$(OMPI_MPIRUN)' ompi_info='$(OMPI_INFO)'" >$@
 
+HOST_TESTS += tests/ompi/test-rcache tests/ompi/test-mpool tests/ompi/host.sh
+GUEST_NEW_TESTS += tests/ompi/guest.sh
 endif

@@ -111,11 +111,10 @@ TEST(a_transports_own_buffers_share_the_pools_registration)
 					     OBJ_CLASS(opal_free_list_item_t), KIB, 64, 8, -1, 8,
 					     mpool, 0, fake.rcache, NULL, NULL),
 			 OPAL_SUCCESS);
-	item = opal_free_list_get(&buffers);
+	item = (opal_free_list_item_t *)opal_list_get_first(&buffers.fl_allocations);
 	registration = (struct fake_registration *)item->registration;
 	ck_assert_uint_eq(registration->serial, use(&fake, item->ptr, KIB));
 	ck_assert_uint_eq(fake.attempts, 1);
-	opal_free_list_return(&buffers, item);
 	OBJ_DESTRUCT(&buffers);
 }
 
