@@ -40,11 +40,26 @@ static int register_parameters(void)
 	valid &= hp_parameter(
 		self, "max_bytes", MCA_BASE_VAR_TYPE_STRING, NULL, &max_bytes_text,
 		"The most bytes that a process maps for each page size, such as "
-		"512M; further blocks come from malloc");
+		"512M; further blocks come from malloc. The default is half of "
+		"rcache_hugepin_max_bytes.");
 	valid &= hp_parameter(self, "print_stats", MCA_BASE_VAR_TYPE_BOOL, NULL,
 			      &hp_mpool_settings.print_stats,
 			      "Print at finalize which pages the blocks got");
 	return valid ? OPAL_SUCCESS : OPAL_ERR_BAD_PARAM;
+}
+
+/* Chunks cannot be evicted, so a pool must not take all that the caches may pin. */
+static size_t half_of_pinning_limit(void)
+{
+	int index = mca_base_var_find(NULL, "rcache", HP_COMPONENT_NAME, "max_bytes");
+	const char **text;
+	size_t limit;
+
+	if (index < 0 ||
+	    mca_base_var_get_value(index, &text, NULL, NULL) != OPAL_SUCCESS || !*text ||
+	    !hp_parse_size(*text, &limit))
+		return 0;
+	return limit - limit / 2;
 }
 
 static int open_component(void)
@@ -54,6 +69,8 @@ static int open_component(void)
 	    !hp_size_parameter("mpool_hugepin_max_bytes", max_bytes_text,
 			       &hp_mpool_settings.max_bytes))
 		return OPAL_ERR_BAD_PARAM;
+	if (!hp_mpool_settings.max_bytes)
+		hp_mpool_settings.max_bytes = half_of_pinning_limit();
 	if (!hp_pools_get(hp_mpool_settings.page_size)) {
 		hp_print("mpool", "no pool: %s", hugepin_last_error());
 		return OPAL_ERR_BAD_PARAM;

@@ -155,7 +155,8 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 	for (size_t i = 0; i < load->threads; i++)
 		runners[i] =
 			(struct runner){ .buffers = buffers + i * share, .count = share };
-	/* Twice, with a pause: pages that were unmapped just now are not cached at once. */
+	/* Twice, with a pause: pages that were unmapped just now are not cached at once.
+	 */
 	for (int pass = 0; pass < 2; pass++) {
 		usleep(SETTLE_MICROSECONDS);
 		for (size_t i = 0; i < load->regions; i++)

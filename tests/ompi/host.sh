@@ -11,12 +11,12 @@ set -u
 
 alloc_mem=$build/tests/ompi/alloc-mem
 
+# parameters_are_listed FRAMEWORK NAME...
 parameters_are_listed() {
 	expect 0 env OMPI_MCA_mca_base_component_path="$build/ompi/.libs:SYSTEM_DEFAULT" \
-		"${ompi_info:?}" --parsable --param rcache hugepin --param mpool hugepin
-	for name in rcache_hugepin_{watch,max_bytes,max_regions,print_stats} \
-		mpool_hugepin_{priority,page_size,max_bytes,print_stats}; do
-		grep -q "param:$name:help" <<<"$output"
+		"${ompi_info:?}" --parsable --param "$1" hugepin
+	for name in "${@:2}" max_bytes print_stats; do
+		grep -q "param:$1_hugepin_$name:help" <<<"$output"
 	done
 }
 
@@ -35,7 +35,8 @@ bad_value_is_named() {
 	grep -F -- "$2" <<<"$output"
 }
 
-check "ompi_info lists the parameters" parameters_are_listed
+check "ompi_info lists the cache's parameters" parameters_are_listed rcache watch max_regions
+check "ompi_info lists the pool's" parameters_are_listed mpool priority page_size
 check "MPI_Alloc_mem comes from the pool" alloc_mem_comes_from_the_pool
 check "a bad size is named" bad_value_is_named rcache_hugepin_max_bytes 12X
 check "a bad mode is named" bad_value_is_named rcache_hugepin_watch fastest

@@ -16,8 +16,8 @@ with_hugepin=(--tune "$build/ompi/uninstalled.conf"
 local_job() {
 	local ranks=$1
 	shift
-	OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_oob_tcp_if_include=lo \
-		timeout 300 "${mpirun:?}" -n "$ranks" --oversubscribe --bind-to none \
+	OMPI_MCA_oob_tcp_if_include=lo \
+		timeout 180 "${mpirun:?}" -n "$ranks" --oversubscribe --bind-to none \
 		--mca mpi_yield_when_idle 1 --mca mtl ^ofi,psm,psm2 --mca pml ob1 --mca osc rdma \
 		--mca mpi_leave_pinned 1 "$@" 2>&1
 }
@@ -26,7 +26,7 @@ local_job() {
 over_ofi() {
 	local provider=${FI_PROVIDER:-net}
 
-	FI_PROVIDER=$provider FI_NET_IFACE=lo FI_TCP_IFACE=lo local_job "$1" \
+	FI_PROVIDER=$provider FI_NET_IFACE=lo FI_SOCKETS_IFACE=lo local_job "$1" \
 		--mca btl self,ofi --mca btl_ofi_mode 2 \
 		--mca btl_ofi_provider_include "$provider" "${@:2}"
 }

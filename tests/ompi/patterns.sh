@@ -35,9 +35,9 @@ remapped_buffers() {
 	every_rank 4 rcache invalidations -ge 20
 }
 
-# Room for three messages, where an Alltoall has six under way. A pool's chunk is larger.
+# Half may go to the pool. The rest holds three messages, and an Alltoall has six.
 tight_limit() {
-	local limit=$((1024 * 1024))
+	local limit=$((2 * 1024 * 1024))
 
 	all_patterns_remapped 0 "$1" --mca rcache_hugepin_max_bytes "$limit"
 	every_rank 4 rcache evictions -ge 1

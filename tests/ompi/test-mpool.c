@@ -108,8 +108,8 @@ TEST(a_transports_own_buffers_share_the_pools_registration)
 	mpool = mca_mpool_base_module_lookup(NULL);
 	OBJ_CONSTRUCT(&buffers, opal_free_list_t);
 	ck_assert_int_eq(opal_free_list_init(&buffers, sizeof(*item), 8,
-					     OBJ_CLASS(opal_free_list_item_t), KIB, 64, 8, -1, 8,
-					     mpool, 0, fake.rcache, NULL, NULL),
+					     OBJ_CLASS(opal_free_list_item_t), KIB, 64, 8,
+					     -1, 8, mpool, 0, fake.rcache, NULL, NULL),
 			 OPAL_SUCCESS);
 	item = (opal_free_list_item_t *)opal_list_get_first(&buffers.fl_allocations);
 	registration = (struct fake_registration *)item->registration;
@@ -133,6 +133,17 @@ LOOP_TEST(beyond_a_limit_blocks_come_from_malloc, 2)
 	block = mpool->mpool_realloc(mpool, block, 10 * MIB);
 	ck_assert_int_eq(block[9 * MIB - 1], 'x');
 	mpool->mpool_free(mpool, block);
+}
+
+TEST(the_pool_leaves_half_of_the_limit_to_other_buffers)
+{
+	standalone_set("rcache_hugepin_max_bytes", "8M");
+	start();
+	fake_transport_open(&fake, "hugepin");
+	for (int i = 0; i < 16; i++)
+		allocate(mca_mpool_base_module_lookup(NULL), MIB, 8);
+	ck_assert_uint_ge(fake.live, 1);
+	use(&fake, map_unseen(NULL, 4 * MIB), 4 * MIB);
 }
 
 TEST(empty_chunks_make_room_for_other_buffers)
