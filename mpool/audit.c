@@ -33,11 +33,10 @@ static struct hugepin_mpool_stats count(const struct hugepin_mpool *pool)
 int hugepin_mpool_get_stats(struct hugepin_mpool *pool, struct hugepin_mpool_stats *stats)
 {
 	struct hugepin_mpool_stats counted;
-	int err = hp_pool_validate(pool);
+	int err = hp_resize_lock(pool);
 
 	if (err)
 		return err;
-	hp_resize_lock(pool);
 	hp_stop(pool);
 	counted = count(pool);
 	hp_resume(pool);
@@ -155,12 +154,11 @@ static const char *check_pool(const struct hugepin_mpool *pool)
 
 int hugepin_mpool_check(struct hugepin_mpool *pool)
 {
-	int err = hp_pool_validate(pool);
+	int err = hp_resize_lock(pool);
 	const char *broken;
 
 	if (err)
 		return err;
-	hp_resize_lock(pool);
 	hp_stop(pool);
 	hp_bins_drain(pool);
 	broken = check_pool(pool);

@@ -198,13 +198,12 @@ void hp_pinners_free(struct hugepin_mpool *pool)
 int hugepin_mpool_add_cache(struct hugepin_mpool *pool, struct hugepin_rcache *cache,
 			    unsigned access)
 {
-	int err = hp_pool_validate(pool);
+	int err = hp_pool_validate_access(access);
 
 	if (!err)
-		err = hp_pool_validate_access(access);
+		err = hp_resize_lock(pool);
 	if (err)
 		return err;
-	hp_resize_lock(pool);
 	err = hp_pinner_add(pool, cache, access);
 	hp_resize_unlock(pool);
 	return err;
@@ -212,17 +211,16 @@ int hugepin_mpool_add_cache(struct hugepin_mpool *pool, struct hugepin_rcache *c
 
 int hugepin_mpool_remove_cache(struct hugepin_mpool *pool, struct hugepin_rcache *cache)
 {
-	int err = hp_pool_validate(pool);
+	int err = hp_resize_lock(pool);
 	struct hp_pinner *pinner;
 
 	if (err)
 		return err;
-	if (!cache || cache == pool->attr.rcache)
-		return hp_fail(-EINVAL,
-			       "cache is NULL, or the one that the pool was made with");
-	hp_resize_lock(pool);
 	pinner = find(pool, cache);
-	if (!pinner)
+	if (!cache || cache == pool->attr.rcache)
+		err = hp_fail(-EINVAL,
+			      "cache is NULL, or the one that the pool was made with");
+	else if (!pinner)
 		err = hp_fail(-ENOENT, "the pool is not pinned in that cache");
 	else if (hp_pool_is_held(pool, cache) || drop(pool, pinner) < 0)
 		err = hp_fail(-EBUSY, "the cache has a held region on the pool's memory");

@@ -56,7 +56,7 @@ static struct hugepin_mpool *new_pool(const struct hugepin_mpool_attr *attr)
 	pool->is_poisoned = hp_poison_start(pool);
 	hp_classes_init(pool);
 	pthread_mutex_init(&pool->stop_lock, NULL);
-	pthread_mutex_init(&pool->resize_lock, NULL);
+	pool->resize_lock = (pthread_mutex_t)PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
 	return pool;
 }
 

@@ -173,7 +173,7 @@ struct hugepin_mpool {
 	bool fell_back; /* the latest chunk did */
 
 	atomic_bool is_overfull; /* a heap's idle bytes passed the limit */
-	_Atomic uint64_t bad_frees;
+	atomic_size_t bad_frees;
 };
 
 /* What a caller needs. */
@@ -324,7 +324,8 @@ void *hp_pool_take(struct hugepin_mpool *pool, struct hp_thread *thread,
 
 /* resize.c */
 
-void hp_resize_lock(struct hugepin_mpool *pool);
+/* Validates @pool too. -EDEADLK from inside a callback that runs under the lock. */
+int hp_resize_lock(struct hugepin_mpool *pool);
 void hp_resize_unlock(struct hugepin_mpool *pool);
 void hp_reset_idle_limit(struct hugepin_mpool *pool);
 int hp_pool_reserve(struct hugepin_mpool *pool, size_t length);

@@ -8,10 +8,17 @@
 
 #define MAX_LEARNED_IDLE ((size_t)1 << 30)
 
-void hp_resize_lock(struct hugepin_mpool *pool)
+int hp_resize_lock(struct hugepin_mpool *pool)
 {
-	pthread_mutex_lock(&pool->resize_lock);
+	int err = hp_pool_validate(pool);
+
+	if (err)
+		return err;
+	if (pthread_mutex_lock(&pool->resize_lock) != 0)
+		return hp_fail(-EDEADLK,
+			       "a backend called the pool that it is pinning for");
 	pool->cancel_state = hp_forbid_cancel();
+	return 0;
 }
 
 void hp_resize_unlock(struct hugepin_mpool *pool)
@@ -243,10 +250,11 @@ int hp_pool_grow(struct hugepin_mpool *pool, const struct hp_request *request,
 		 void **memory)
 {
 	struct hp_request thorough = *request;
-	int err = 0;
+	int err = hp_resize_lock(pool);
 
+	if (err)
+		return err;
 	thorough.is_thorough = true;
-	hp_resize_lock(pool);
 	*memory = spread(pool, &thorough);
 	if (!*memory)
 		err = grow(pool, &thorough, memory);
@@ -272,9 +280,8 @@ size_t hugepin_mpool_trim(struct hugepin_mpool *pool)
 {
 	size_t bytes;
 
-	if (hp_pool_validate(pool) < 0)
+	if (hp_resize_lock(pool) < 0)
 		return 0;
-	hp_resize_lock(pool);
 	hp_stop(pool);
 	retire_idle(pool, 0);
 	hp_reset_idle_limit(pool);

@@ -75,7 +75,10 @@ struct hugepin_mpool_attr {
  *
  * A pool belongs to the process that made it. A child does not inherit its memory: there,
  * hugepin_mpool_free() and hugepin_mpool_destroy() do nothing, and other calls fail with
- * -ECHILD. A backend's callbacks may free to the pool, but make no other call on it.
+ * -ECHILD.
+ *
+ * While a backend pins or unpins a chunk it may free to the pool, and allocate what the
+ * pool has room for. A call that would grow, trim or count the pool is -EDEADLK there.
  *
  * Returns: 0, -EINVAL, -ENODEV for an unknown device, or as hugepin_mpool_alloc() if the
  * reserve cannot be had.

@@ -168,6 +168,29 @@ TEST(a_broken_backend_is_not_retried)
 }
 END_TEST
 
+static int use_the_pool(struct fake_backend *backend, const struct fake_pin *pin)
+{
+	void *memory;
+
+	hugepin_mpool_free(backend->user, take(backend->user, 100));
+	FAILS(hugepin_mpool_alloc(backend->user, pin->length, 0, &memory), -EDEADLK,
+	      "backend");
+	return 0;
+}
+
+TEST(a_backend_that_calls_the_pool_does_not_deadlock)
+{
+	struct hugepin_mpool *pool = pinned_pool(ATTR());
+
+	take(pool, 100);
+	fake.user = pool;
+	fake.before_pin = use_the_pool;
+	take_and_touch(pool, 4 * MIB);
+	ck_assert_uint_eq(fake.pins, 2);
+	end_pinned_pool(pool);
+}
+END_TEST
+
 TEST(a_block_beyond_the_backends_longest_is_pinned_in_pieces)
 {
 	struct hugepin_mpool *pool;
