@@ -4,39 +4,49 @@
  */
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "rcache/cache.h"
 
-/* @lock guards @pinned, and is taken inside a cache's. */
-struct hugepin_budget {
+/* @lock guards @pinned, and is taken inside a cache's. A child finds it all unused. */
+struct usage {
 	pthread_mutex_t lock;
-	struct hp_amount limit, pinned;
+	struct hp_amount pinned;
 	atomic_size_t caches;
+};
+
+struct hugepin_budget {
+	struct hp_amount limit;
+	struct usage *usage;
 };
 
 int hugepin_budget_create(size_t max_bytes, size_t max_regions,
 			  struct hugepin_budget **budget)
 {
 	struct hugepin_budget *created;
+	void *_Atomic usage = NULL;
 
 	if (!budget)
 		return hp_fail(-EINVAL, "the pointer that receives the budget is NULL");
 	created = malloc(sizeof(*created));
-	if (!created)
+	if (!created || !hp_process_state(&usage, sizeof(struct usage))) {
+		free(created);
 		return hp_fail(-ENOMEM, "no memory for a budget");
-	*created = (struct hugepin_budget){
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.limit = { max_bytes ? max_bytes : SIZE_MAX,
-			   max_regions ? max_regions : SIZE_MAX },
-	};
+	}
+	created->limit.bytes = max_bytes ? max_bytes : SIZE_MAX;
+	created->limit.regions = max_regions ? max_regions : SIZE_MAX;
+	created->usage = usage;
 	*budget = created;
 	return 0;
 }
 
 int hugepin_budget_destroy(struct hugepin_budget *budget)
 {
-	if (budget && budget->caches)
+	if (!budget)
+		return 0;
+	if (budget->usage->caches)
 		return hp_fail(-EBUSY, "a cache still uses the budget");
+	munmap(budget->usage, sizeof(*budget->usage));
 	free(budget);
 	return 0;
 }
@@ -44,13 +54,13 @@ int hugepin_budget_destroy(struct hugepin_budget *budget)
 void hp_budget_join(struct hugepin_budget *budget)
 {
 	if (budget)
-		budget->caches++;
+		budget->usage->caches++;
 }
 
 void hp_budget_leave(struct hugepin_budget *budget)
 {
 	if (budget)
-		budget->caches--;
+		budget->usage->caches--;
 }
 
 size_t hp_budget_max_length(const struct hugepin_rcache *cache)
@@ -114,9 +124,9 @@ bool hp_budget_charge(struct hugepin_rcache *cache, size_t length,
 		return false;
 	if (!budget)
 		return true;
-	pthread_mutex_lock(&budget->lock);
-	*shared = !charge(budget->limit, &budget->pinned, length, excess);
-	pthread_mutex_unlock(&budget->lock);
+	pthread_mutex_lock(&budget->usage->lock);
+	*shared = !charge(budget->limit, &budget->usage->pinned, length, excess);
+	pthread_mutex_unlock(&budget->usage->lock);
 	if (*shared)
 		refund(&cache->pinned, length);
 	return !*shared;
@@ -129,9 +139,9 @@ void hp_budget_refund(struct hugepin_rcache *cache, size_t length)
 	refund(&cache->pinned, length);
 	if (!budget)
 		return;
-	pthread_mutex_lock(&budget->lock);
-	refund(&budget->pinned, length);
-	pthread_mutex_unlock(&budget->lock);
+	pthread_mutex_lock(&budget->usage->lock);
+	refund(&budget->usage->pinned, length);
+	pthread_mutex_unlock(&budget->usage->lock);
 }
 
 /* Says that a charged region has become a pool's chunk, or is one no longer. */

@@ -318,7 +318,7 @@ void hp_cache_unlock(struct hugepin_rcache *cache); /* also unpins what is due *
 
 /* evict.c. All of these drop the lock meanwhile. */
 bool hp_evict(struct hugepin_rcache *cache, struct hp_amount wanted);
-enum hp_donors { HP_ONLY_OWN, HP_SAME_BUDGET, HP_ANY_CACHE };
+enum hp_donors { HP_ONLY_OWN, HP_SAME_BUDGET, HP_SAME_BACKEND, HP_ANY_CACHE };
 bool hp_make_room(struct hugepin_rcache *cache, struct hp_amount wanted,
 		  enum hp_donors donors);
 

@@ -91,12 +91,23 @@ struct plea {
 	enum hp_donors donors;
 };
 
+static bool can_donate(const struct hugepin_rcache *cache, const struct plea *plea)
+{
+	const struct hugepin_backend *backend = &plea->needy->backend;
+
+	if (plea->donors == HP_SAME_BUDGET)
+		return cache->budget == plea->needy->budget;
+	return plea->donors == HP_ANY_CACHE ||
+	       (cache->backend.pin == backend->pin &&
+		cache->backend.context == backend->context);
+}
+
 static bool donate(void *context, struct hugepin_rcache *cache)
 {
 	const struct plea *plea = context;
 	bool progress;
 
-	if (plea->donors == HP_SAME_BUDGET && cache->budget != plea->needy->budget)
+	if (!can_donate(cache, plea))
 		return false;
 	hp_cache_lock(cache);
 	progress = make_own_room(cache, plea->wanted);

@@ -81,8 +81,8 @@ hold_any(struct hugepin_rcache *cache, uint32_t layers, void *address, size_t le
 /* Makes the cache reflect every loss of pages that could be known to the caller. */
 static ALWAYS_INLINE enum trust check_freshness(struct hugepin_rcache *cache)
 {
-	if (cache->watched && !hp_cache_is_settled(cache))
-		hp_watch_refresh();
+	if (cache->watched && !hp_cache_is_settled(cache) && !hp_watch_refresh())
+		return DISTRUSTED;
 	if (needs_fence(cache) && !hp_watch_fence(cache->signal))
 		return DISTRUSTED;
 	if (!hp_cache_is_settled(cache)) {

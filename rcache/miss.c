@@ -25,8 +25,9 @@ static void plan_merge(struct hugepin_rcache *cache, struct miss *miss)
 	const struct hp_pin *tail = hp_tree_at(cache, miss->asked.layer, asked.last);
 	size_t extra;
 
-	merged.first = head ? head->pages.first : asked.first;
-	merged.last = tail ? tail->pages.last : asked.last;
+	/* A held neighbour would stay pinned beside the merged region. */
+	merged.first = head && !hp_is_held(cache, head) ? head->pages.first : asked.first;
+	merged.last = tail && !hp_is_held(cache, tail) ? tail->pages.last : asked.last;
 	extra = hp_range_length(merged) - hp_range_length(asked);
 	cache->merge_debt -= MIN(cache->merge_debt, hp_range_length(asked) / MERGE_SHARE);
 	if (extra > MOST_MERGE_DEBT - cache->merge_debt)

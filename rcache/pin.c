@@ -73,7 +73,7 @@ static bool make_room_for_backend(struct hugepin_rcache *cache, int err, size_t 
 				hp_make_room(cache, (struct hp_amount){ *bytes, 0 },
 					     HP_ANY_CACHE) :
 				hp_make_room(cache, (struct hp_amount){ 0, *regions },
-					     HP_ONLY_OWN);
+					     HP_SAME_BACKEND);
 
 	*bytes += MIN(*bytes, SIZE_MAX - *bytes);
 	*regions += MIN(*regions, SIZE_MAX - *regions);

@@ -14,6 +14,9 @@
 
 enum { RECOUNT_EVERY = 1024 };
 
+/* Spoils the lone count while the reaper runs a backend, which may unmap. */
+enum { REAPING = 1 << 30 };
+
 static const unsigned unknown_count = UINT_MAX;
 const unsigned *_Atomic hp_libc_threads = &unknown_count;
 
@@ -39,7 +42,7 @@ void hp_alone_recount(void)
 	/* If the kernel counts no other thread, none can be ending the state just now. */
 	if (hp_libc_thread_count() == HP_LONE_COUNT && hp_task_count() == HP_LONE_COUNT &&
 	    !never_alone)
-		hp_log_signal()->lone_count = HP_LONE_COUNT;
+		hp_log_signal()->lone_count |= HP_LONE_COUNT;
 }
 
 void hp_alone_recount_sometimes(void)
@@ -54,5 +57,10 @@ void hp_alone_end(bool for_good)
 {
 	if (for_good)
 		never_alone = true;
-	hp_log_signal()->lone_count = 0;
+	hp_log_signal()->lone_count &= REAPING;
+}
+
+void hp_alone_toggle_reaping(void)
+{
+	hp_log_signal()->lone_count ^= REAPING;
 }

@@ -24,9 +24,10 @@
 #define JUMPING_FUNCTION __attribute__((disable_sanitizer_instrumentation))
 #define JUMP __attribute__((musttail)) return
 #else
-#define JUMPING_FUNCTION                                         \
-	__attribute__((optimize("O2", "optimize-sibling-calls"), \
-		       no_sanitize("thread", "address")))
+#define JUMPING_FUNCTION                                                                 \
+	__attribute__((optimize("O2", "optimize-sibling-calls"),                         \
+		       no_sanitize("thread", "address"), no_profile_instrument_function, \
+		       no_instrument_function))
 #define JUMP return
 #endif
 
@@ -66,7 +67,16 @@ static struct hp_redirect redirects[CALLS];
 static atomic_uint loads = 1, loads_seen;
 static _Atomic uint64_t last_load_ns;
 static HP_FAST_TLS unsigned own_first_load, own_last_load; /* an unbroken run */
-static void *_Atomic lock_slot;
+static HP_FAST_TLS bool load_may_be_unseen;
+
+/* A child would inherit the loader's lock from a search, so none starts during a fork().
+ */
+struct searches {
+	pthread_mutex_t lock;
+	atomic_uint forks;
+};
+
+static void *_Atomic searches_slot;
 
 /* What the latest search saw, under the lock. */
 static unsigned long long objects_seen;
@@ -229,6 +239,7 @@ __attribute__((noinline)) static void before_load(void)
 	if (own_last_load != load - 1)
 		own_first_load = load;
 	own_last_load = load;
+	load_may_be_unseen = true;
 	hp_log_raise_activity();
 }
 
@@ -253,6 +264,10 @@ JUMPING_FUNCTION static void *wrap_dlmopen(Lmid_t space, const char *file, int m
  */
 __attribute__((noinline)) static void *wrapper_for(void *handle, const char *name)
 {
+	/* This thread's dlopen() may have taken so long that the search was given up. */
+	if (load_may_be_unseen)
+		before_load();
+	load_may_be_unseen = false;
 	for (size_t i = 0; handle != RTLD_NEXT && name && i <= LAST_TO_DROP_PAGES; i++) {
 		void *definition = (void *)redirects[i].definition;
 
@@ -293,15 +308,20 @@ static struct hp_redirect redirects[CALLS] = {
 	[DLOPEN] = REDIRECT(dlopen),
 };
 
-/* Also held across fork(): a child would inherit the loader's lock, taken for ever. */
-void hp_intercept_lock(void)
+void hp_intercept_before_fork(void)
 {
-	pthread_mutex_lock(lock_slot);
+	struct searches *searches = searches_slot;
+
+	pthread_mutex_lock(&searches->lock);
+	searches->forks++;
+	pthread_mutex_unlock(&searches->lock);
 }
 
-void hp_intercept_unlock(void)
+void hp_intercept_after_fork(void)
 {
-	pthread_mutex_unlock(lock_slot);
+	struct searches *searches = searches_slot;
+
+	searches->forks--;
 }
 
 bool hp_watch_needs_refresh(void)
@@ -309,15 +329,12 @@ bool hp_watch_needs_refresh(void)
 	return loads != loads_seen;
 }
 
-void hp_watch_refresh(void)
+static void search(void)
 {
 	struct hp_redirect_result result;
 	unsigned load;
 	bool finished;
 
-	if (!hp_watch_needs_refresh())
-		return;
-	hp_intercept_lock();
 	load = loads;
 	finished = (own_last_load == load && own_first_load <= loads_seen + 1) ||
 		   !last_load_ns || hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS;
@@ -329,12 +346,26 @@ void hp_watch_refresh(void)
 	}
 	if (finished && !result.loading)
 		loads_seen = load;
-	hp_intercept_unlock();
+}
+
+bool hp_watch_refresh(void)
+{
+	struct searches *searches = searches_slot;
+	bool possible;
+
+	if (!hp_watch_needs_refresh())
+		return true;
+	pthread_mutex_lock(&searches->lock);
+	possible = !searches->forks;
+	if (possible)
+		search();
+	pthread_mutex_unlock(&searches->lock);
+	return possible;
 }
 
 int hp_intercept_start(void)
 {
-	if (!hp_process_state(&lock_slot, sizeof(pthread_mutex_t)))
+	if (!hp_process_state(&searches_slot, sizeof(struct searches)))
 		return -ENOMEM;
 	if (!redirects[DLOPEN].original)
 		hp_redirect_resolve(redirects, CALLS);

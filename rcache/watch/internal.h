@@ -87,6 +87,7 @@ bool hp_probation_holds(struct hp_probation *probation, struct hp_range range);
 void hp_alone_find_counter(void);
 void hp_alone_recount(void);
 void hp_alone_recount_sometimes(void);
+void hp_alone_toggle_reaping(void);
 void hp_alone_end(bool for_good);
 
 /* redirect.c */
@@ -114,5 +115,5 @@ void hp_ucm_announce_unmap(void *address, size_t length);
 
 /* intercept.c */
 int hp_intercept_start(void);
-void hp_intercept_lock(void);
-void hp_intercept_unlock(void);
+void hp_intercept_before_fork(void);
+void hp_intercept_after_fork(void);

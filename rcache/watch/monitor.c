@@ -30,16 +30,23 @@ enum { UFFD, QUERY, STOP, HEIR_READ, HEIR_WRITE, DESCRIPTORS };
 struct monitor {
 	pthread_mutex_t lock;
 	size_t users;
-	int fds[DESCRIPTORS];
+	atomic_bool owns_fds;
 	pthread_t monitor_thread, reaper_thread;
 	_Atomic pid_t monitor_tid;
-	atomic_bool stopping;
+	atomic_bool stopping, inherited;
 	void (*reap)(void);
 	void *test_page;
 };
 
 static void *_Atomic monitor_slot;
-static int inherited_fds[DESCRIPTORS];
+
+/*
+ * Outside the monitor, for a child to close. They are set after an open and cleared
+ * before a close, so that fork() needs no lock of ours, which a handler of the program's
+ * could be waiting for. In a child of _Fork() they are leftovers, until @owns_fds is set.
+ */
+static atomic_int fds[DESCRIPTORS];
+static HP_FAST_TLS bool forking_with_fds;
 
 static struct monitor *the_monitor(void)
 {
@@ -53,7 +60,7 @@ int hp_monitor_uffd(void)
 
 int hp_monitor_query(void)
 {
-	return the_monitor()->fds[QUERY];
+	return fds[QUERY];
 }
 
 pid_t hp_monitor_tid(void)
@@ -72,6 +79,14 @@ bool hp_watch_fence_patiently(void)
 	}
 	hp_alone_recount_sometimes();
 	return !err;
+}
+
+static void close_one(size_t which)
+{
+	int fd = atomic_exchange(&fds[which], -1);
+
+	if (fd >= 0)
+		close(fd);
 }
 
 static void log_event(void *context, struct hp_range range, enum hp_event event)
@@ -102,9 +117,9 @@ static void drain(int uffd)
 static void *run_monitor(void *argument)
 {
 	struct monitor *monitor = argument;
-	int uffd = monitor->fds[UFFD];
+	int uffd = fds[UFFD];
 	struct pollfd polled[] = { { .fd = uffd, .events = POLLIN },
-				   { .fd = monitor->fds[STOP], .events = POLLIN } };
+				   { .fd = fds[STOP], .events = POLLIN } };
 	eventfd_t stops;
 
 	monitor->monitor_tid = gettid();
@@ -117,15 +132,17 @@ static void *run_monitor(void *argument)
 		    pump(uffd)) {
 			/* The program closed the descriptor: leave every hit to the
 			 * fence. */
+			fds[UFFD] = -1;
 			hp_alone_end(true);
 			hp_log_report(HP_EVERYWHERE);
 			return NULL;
 		}
 	}
 	eventfd_read(polled[1].fd, &stops);
-	drain(uffd);
+	if (monitor->inherited)
+		drain(uffd);
 	/* Here, because a thread's exit discards its stack, which may be watched. */
-	close(uffd);
+	close_one(UFFD);
 	return NULL;
 }
 
@@ -133,13 +150,15 @@ static void *run_reaper(void *argument)
 {
 	struct monitor *monitor = argument;
 	/* Hangs up when the watch stops, which cuts the delay short. */
-	struct pollfd stop = { .fd = monitor->fds[HEIR_READ], .events = POLLIN };
+	struct pollfd stop = { .fd = fds[HEIR_READ], .events = POLLIN };
 
 	while (!monitor->stopping) {
 		hp_log_wait_for_wake();
 		poll(&stop, 1, REAP_DELAY_MS);
 		hp_log_rearm_wake();
+		hp_alone_toggle_reaping();
 		monitor->reap();
+		hp_alone_toggle_reaping();
 	}
 	return NULL;
 }
@@ -172,41 +191,45 @@ static int test_fence(int uffd)
 	return ready == 1 && during == -EAGAIN ? 0 : -ENOTSUP;
 }
 
-static void close_all(int *fds)
+static void close_all(void)
 {
-	for (size_t i = 0; i < DESCRIPTORS; i++) {
-		if (fds[i] >= 0)
-			close(fds[i]);
-		fds[i] = -1;
-	}
+	for (size_t i = 0; i < DESCRIPTORS; i++)
+		close_one(i);
 }
 
-static int open_all(int *fds)
+static int open_all(struct monitor *monitor)
 {
-	fds[STOP] = fds[HEIR_READ] = fds[HEIR_WRITE] = fds[QUERY] = -1;
-	fds[UFFD] = hp_uffd_open();
-	if (fds[UFFD] < 0)
-		return fds[UFFD];
-	hp_log_signal()->uffd = fds[UFFD];
-	fds[STOP] = eventfd(0, EFD_CLOEXEC);
-	if (fds[STOP] < 0 || pipe2(&fds[HEIR_READ], O_CLOEXEC) < 0)
+	int heir[2], uffd;
+
+	for (size_t i = 0; i < DESCRIPTORS; i++)
+		fds[i] = -1;
+	monitor->owns_fds = true;
+	if (pipe2(heir, O_CLOEXEC) < 0)
 		return -errno;
+	fds[HEIR_READ] = heir[0];
+	fds[HEIR_WRITE] = heir[1];
+	fds[STOP] = eventfd(0, EFD_CLOEXEC);
+	if (fds[STOP] < 0)
+		return -errno;
+	uffd = hp_uffd_open();
+	if (uffd < 0)
+		return uffd;
+	fds[UFFD] = hp_log_signal()->uffd = uffd;
 	fds[QUERY] = hp_mappings_open_query();
-	return hp_fence(fds[UFFD]);
+	return hp_fence(uffd);
 }
 
 static void stop_monitor_thread(struct monitor *monitor)
 {
-	eventfd_write(monitor->fds[STOP], 1);
+	eventfd_write(fds[STOP], 1);
 	pthread_join(monitor->monitor_thread, NULL);
-	monitor->fds[UFFD] = -1;
 }
 
 static int start_monitor_thread(struct monitor *monitor)
 {
 	size_t page_size = (size_t)getpagesize();
 	void *page = mmap(NULL, page_size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	int uffd = monitor->fds[UFFD];
+	int uffd = fds[UFFD];
 	int err;
 
 	if (page == MAP_FAILED)
@@ -229,7 +252,7 @@ static int start_monitor_thread(struct monitor *monitor)
 
 static int start(struct monitor *monitor)
 {
-	int err = open_all(monitor->fds);
+	int err = open_all(monitor);
 
 	if (!err)
 		err = hp_admit_start();
@@ -237,7 +260,7 @@ static int start(struct monitor *monitor)
 		err = start_monitor_thread(monitor);
 	if (err)
 		goto close_descriptors;
-	monitor->stopping = false;
+	monitor->stopping = monitor->inherited = false;
 	err = start_thread(&monitor->reaper_thread, run_reaper, "hugepin-reap");
 	if (err)
 		goto stop_monitor;
@@ -247,7 +270,7 @@ static int start(struct monitor *monitor)
 stop_monitor:
 	stop_monitor_thread(monitor);
 close_descriptors:
-	close_all(monitor->fds);
+	close_all();
 	return err;
 }
 
@@ -263,11 +286,12 @@ static bool unregister_mapping(void *context, const struct hp_mapping *mapping)
  * Closing the descriptor ends the watch only if no child has a copy, as one made by
  * _Fork() has. Otherwise our unmaps would wait for ever for a reader.
  */
-static void unregister_if_inherited(const int *fds)
+static void unregister_if_inherited(struct monitor *monitor)
 {
 	struct pollfd polled = { .fd = fds[HEIR_READ], .events = POLLIN };
 
-	if (poll(&polled, 1, 0) != 1)
+	monitor->inherited = poll(&polled, 1, 0) != 1;
+	if (monitor->inherited)
 		hp_mappings_each(unregister_mapping, NULL);
 }
 
@@ -275,40 +299,30 @@ static void stop(struct monitor *monitor)
 {
 	hp_alone_end(false);
 	monitor->stopping = true;
-	close(monitor->fds[HEIR_WRITE]);
-	monitor->fds[HEIR_WRITE] = -1;
+	close_one(HEIR_WRITE);
 	hp_log_wake();
 	pthread_join(monitor->reaper_thread, NULL);
 	hp_admit_stop();
-	unregister_if_inherited(monitor->fds);
+	unregister_if_inherited(monitor);
 	stop_monitor_thread(monitor);
-	close_all(monitor->fds);
+	close_all();
 }
 
 static void before_fork(void)
 {
-	struct monitor *monitor = the_monitor();
-
-	pthread_mutex_lock(&monitor->lock);
-	hp_intercept_lock();
-	for (size_t i = 0; i < DESCRIPTORS; i++)
-		inherited_fds[i] = monitor->users ? monitor->fds[i] : -1;
-}
-
-static void after_fork_in_parent(void)
-{
-	hp_intercept_unlock();
-	pthread_mutex_unlock(&the_monitor()->lock);
+	forking_with_fds = the_monitor()->owns_fds;
+	hp_intercept_before_fork();
 }
 
 static void after_fork_in_child(void)
 {
-	close_all(inherited_fds);
+	if (forking_with_fds)
+		close_all();
 }
 
 static void handle_forks(void)
 {
-	pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+	pthread_atfork(before_fork, hp_intercept_after_fork, after_fork_in_child);
 }
 
 int hp_watch_start(void (*reap)(void))

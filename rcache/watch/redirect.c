@@ -34,6 +34,8 @@ struct scan {
 	/* The object at hand. */
 	const struct dl_phdr_info *object;
 	struct hp_range extent;
+	bool in_calls; /* in its table of calls, not among pointers that it may set itself
+			*/
 	uintptr_t tags[DT_JMPREL + 1];
 };
 
@@ -81,7 +83,7 @@ static void survey_slot(struct scan *scan, size_t which, uintptr_t *slot, bool u
 	const struct hp_redirect *redirect = &scan->redirects[which];
 	uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
 
-	if (!unbound && !scan->foreign[which] &&
+	if (scan->in_calls && !unbound && !scan->foreign[which] &&
 	    value != (uintptr_t)redirect->definition &&
 	    value != (uintptr_t)redirect->wrapper)
 		scan->foreign[which] = value;
@@ -101,7 +103,7 @@ static void redirect_slot(struct scan *scan, size_t which, uintptr_t *slot, bool
 		write_slot(scan->object, slot, (uintptr_t)redirect->wrapper);
 }
 
-static void visit_import(struct scan *scan, const char *name, uintptr_t *slot, bool lazy)
+static void visit_import(struct scan *scan, const char *name, uintptr_t *slot)
 {
 	for (size_t i = 0; i < scan->count; i++) {
 		const char *wanted = scan->redirects[i].name;
@@ -111,7 +113,7 @@ static void visit_import(struct scan *scan, const char *name, uintptr_t *slot, b
 			continue;
 		value = __atomic_load_n(slot, __ATOMIC_RELAXED);
 		/* Until its first call, a lazy slot points into its own object. */
-		scan->visit(scan, i, slot, lazy && is_in_object(scan, value));
+		scan->visit(scan, i, slot, scan->in_calls && is_in_object(scan, value));
 	}
 }
 
@@ -130,6 +132,7 @@ static void visit_table(struct scan *scan, size_t table_tag, size_t size_tag, si
 	const char *names = tag_address(scan, DT_STRTAB);
 	const char *table = tag_address(scan, table_tag);
 
+	scan->in_calls = table_tag == DT_JMPREL;
 	for (size_t at = 0; scan->tags[table_tag] && at < scan->tags[size_tag];
 	     at += stride) {
 		const ElfW(Rel) *relocation = (const void *)(table + at);
@@ -138,8 +141,7 @@ static void visit_table(struct scan *scan, size_t table_tag, size_t size_tag, si
 
 		if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
 		    slot % sizeof(slot) == 0)
-			visit_import(scan, names + symbol->st_name, (uintptr_t *)slot,
-				     table_tag == DT_JMPREL);
+			visit_import(scan, names + symbol->st_name, (uintptr_t *)slot);
 	}
 }
 
@@ -189,14 +191,19 @@ static void *find_definition(const char *name)
 	return function;
 }
 
-/* As opposed to another definition of @name, which only some objects are bound to. */
-static bool is_redirection(uintptr_t target, const char *name)
+/* Keeps @target loaded, unless it is just another definition that some objects bind to.
+ */
+static bool adopt_redirection(uintptr_t target, const char *name)
 {
 	Dl_info info;
 
-	return target && dladdr((void *)target, &info) &&
-	       !(info.dli_sname && strstr(info.dli_sname, name) &&
-		 strspn(info.dli_sname, "_") + strlen(name) == strlen(info.dli_sname));
+	if (!target || !dladdr((void *)target, &info))
+		return false;
+	if (info.dli_sname &&
+	    strcmp(info.dli_sname + strspn(info.dli_sname, "_"), name) == 0)
+		return false;
+	dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+	return true;
 }
 
 void hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
@@ -219,7 +226,7 @@ void hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		void (*original)(void) = redirects[i].definition, (*none)(void) = NULL;
 
-		if (is_redirection(foreign[i], redirects[i].name))
+		if (adopt_redirection(foreign[i], redirects[i].name))
 			original = (void (*)(void))foreign[i];
 		atomic_compare_exchange_strong(&redirects[i].original, &none, original);
 	}

@@ -13,7 +13,7 @@
 struct hp_watch_signal {
 	/* Changes before any call that loses watched pages returns. */
 	atomic_uintptr_t activity;
-	/* 0, or HP_LONE_COUNT if libc's count can be taken at its word. */
+	/* HP_LONE_COUNT only while libc's count can be taken at its word. */
 	atomic_uint lone_count;
 	int uffd; /* while the watch is started */
 };
@@ -87,7 +87,7 @@ hp_watch_fence(const struct hp_watch_signal *signal)
 
 /* While true, a newly loaded object may lose pages unseen: call hp_watch_refresh(). */
 bool hp_watch_needs_refresh(void);
-void hp_watch_refresh(void);
+bool hp_watch_refresh(void); /* false if it cannot just now: trust nothing */
 
 enum hp_verdict {
 	HP_CACHEABLE,

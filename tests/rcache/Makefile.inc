@@ -15,3 +15,9 @@ tests_rcache_limits_LDFLAGS = $(TEST_LINK)
 
 tests_rcache_ranges_LDADD = tests/rcache/libfixture.la $(TEST_LIBS)
 tests_rcache_ranges_LDFLAGS = $(TEST_LINK)
+
+# Not under the sanitizers or emulation, which map memory and fork in their own ways.
+check_PROGRAMS += tests/rcache/process
+HOST_TESTS += tests/rcache/process
+tests_rcache_process_LDADD = tests/rcache/libfixture.la $(TEST_LIBS)
+tests_rcache_process_LDFLAGS = $(TEST_LINK)

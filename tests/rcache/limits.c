@@ -152,3 +152,31 @@ TEST(evict_and_flush_spare_held_regions)
 	ck_assert_int_eq(hugepin_rcache_evict(cache), 0);
 	finish();
 }
+
+TEST(held_neighbours_are_not_pinned_again_by_a_merge)
+{
+	enum { SLICES = 16 };
+	struct hugepin_region *regions[SLICES];
+
+	CREATE(CALLER, .max_bytes = SLICES * 9 * PAGE);
+	for (size_t i = 0; i < SLICES; i++)
+		regions[i] = hold(page_at(0) + 24 + i * 8 * PAGE, 8 * PAGE, LOCAL);
+	ck_assert_uint_eq(fake.pin_calls, SLICES);
+	for (size_t i = 0; i < SLICES; i++)
+		hugepin_rcache_put(cache, regions[i]);
+	finish();
+}
+
+TEST(caches_on_one_backend_share_its_keys)
+{
+	struct hugepin_rcache *other;
+
+	fake.max_pins = 1;
+	other = CREATE(CALLER);
+	use(page_at(0), 1, LOCAL);
+	CREATE(CALLER);
+	use(page_at(1), 1, LOCAL);
+	ck_assert_uint_eq(cache_stats(other).evictions, 1);
+	ck_assert_int_eq(hugepin_rcache_destroy(other), 0);
+	finish();
+}
