@@ -109,7 +109,8 @@ int hugepin_mpool_destroy(struct hugepin_mpool *pool);
  * hugepin_rcache_get() on them makes no system call.
  *
  * Returns: 0, -EINVAL, -ENOMEM at a limit, which hugepin_last_error() names, -EPERM if
- * the pool is strict and may not place pages, or the backend's error. Since: 0.1
+ * the pool is strict and may not place pages, or the backend's error.
+ * Since: 0.1
  */
 int hugepin_mpool_alloc(struct hugepin_mpool *pool, size_t size, size_t alignment,
 			void **memory);
