@@ -67,7 +67,7 @@ static struct hp_redirect redirects[CALLS];
 static atomic_uint loads = 1, loads_seen;
 static _Atomic uint64_t last_load_ns;
 static HP_FAST_TLS unsigned own_first_load, own_last_load; /* an unbroken run */
-static HP_FAST_TLS bool load_may_be_unseen;
+static atomic_bool gave_up; /* on a load that may have been slow, rather than over */
 
 /* A child would inherit the loader's lock from a search, so none starts during a fork().
  */
@@ -239,7 +239,6 @@ __attribute__((noinline)) static void before_load(void)
 	if (own_last_load != load - 1)
 		own_first_load = load;
 	own_last_load = load;
-	load_may_be_unseen = true;
 	hp_log_raise_activity();
 }
 
@@ -264,10 +263,11 @@ JUMPING_FUNCTION static void *wrap_dlmopen(Lmid_t space, const char *file, int m
  */
 __attribute__((noinline)) static void *wrapper_for(void *handle, const char *name)
 {
-	/* This thread's dlopen() may have taken so long that the search was given up. */
-	if (load_may_be_unseen)
-		before_load();
-	load_may_be_unseen = false;
+	/* A symbol may be wanted from an object that arrived after the last search. */
+	if (gave_up) {
+		loads++;
+		hp_log_raise_activity();
+	}
 	for (size_t i = 0; handle != RTLD_NEXT && name && i <= LAST_TO_DROP_PAGES; i++) {
 		void *definition = (void *)redirects[i].definition;
 
@@ -336,8 +336,10 @@ static void search(void)
 	bool finished;
 
 	load = loads;
-	finished = (own_last_load == load && own_first_load <= loads_seen + 1) ||
-		   !last_load_ns || hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS;
+	finished = !last_load_ns ||
+		   (own_last_load == load && own_first_load <= loads_seen + 1);
+	if (!finished && hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS)
+		finished = gave_up = true;
 	result = hp_redirect_apply(redirects, CALLS, &objects_seen);
 	if (result.changed) {
 		/* The newcomer may have made any of these calls already. */
