@@ -52,12 +52,12 @@ static int register_parameters(void)
 static size_t half_of_pinning_limit(void)
 {
 	int index = mca_base_var_find(NULL, "rcache", HP_COMPONENT_NAME, "max_bytes");
-	const char **text;
+	const char **text = NULL;
 	size_t limit;
 
-	if (index < 0 ||
-	    mca_base_var_get_value(index, &text, NULL, NULL) != OPAL_SUCCESS || !*text ||
-	    !hp_parse_size(*text, &limit))
+	if (index >= 0)
+		mca_base_var_get_value(index, &text, NULL, NULL);
+	if (!text || !*text || !hp_parse_size(*text, &limit))
 		return 0;
 	return limit - limit / 2;
 }

@@ -139,7 +139,7 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 	const size_t share = load->regions / load->threads;
 	struct runner runners[HITS_MAX_THREADS] = { 0 };
 	pthread_t threads[HITS_MAX_THREADS];
-	void **buffers;
+	static void **buffers;
 
 	if (!open_cache(subject, load))
 		return "Open MPI cannot create the cache";
