@@ -153,8 +153,8 @@ double work_mappings_no_query(const struct job *job)
 	return work_mappings(job);
 }
 
-/* A window of size bytes moves over count MiB, by random steps of up to half its size. */
-double work_window(const struct job *job)
+/* A window of size bytes moves over count MiB, by half its size or up to that. */
+static double slide(const struct job *job, bool random_steps)
 {
 	size_t size = job->load.size, walk;
 	struct subject subject;
@@ -165,7 +165,17 @@ double work_window(const struct job *job)
 	memory = must_map(NULL, walk);
 	subject_open(&subject, job, NULL);
 	for (size_t at = 0; at + size <= walk;
-	     at += 1 + subject_random(&subject, size / 2))
+	     at += random_steps ? 1 + subject_random(&subject, size / 2) : size / 2)
 		subject_use(&subject, memory + at, size);
 	return (double)backend_counts().bytes / (double)walk;
+}
+
+double work_window(const struct job *job)
+{
+	return slide(job, true);
+}
+
+double work_half_window(const struct job *job)
+{
+	return slide(job, false);
 }

@@ -22,6 +22,7 @@ double work_remap(const struct job *job);
 double work_mappings(const struct job *job);
 double work_mappings_no_query(const struct job *job);
 double work_window(const struct job *job);
+double work_half_window(const struct job *job);
 
 /* work-bystanders.c */
 double work_munmap_apart(const struct job *job);

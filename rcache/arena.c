@@ -4,6 +4,11 @@
 
 #include "rcache/arena.h"
 
+/* Linux 6.1. */
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
 /* Arrays start at a multiple of this, the usual size of a transparent hugepage. */
 enum { LARGE = 2 << 20 };
 
@@ -46,10 +51,11 @@ void hp_arena_destroy(void *header)
 	munmap(base, *(size_t *)base);
 }
 
-void hp_prefer_hugepages(void *table, size_t length)
+void hp_prefer_hugepages(void *table, size_t filled)
 {
-	if (length > LARGE)
-		madvise(table, length, MADV_HUGEPAGE);
+	if (filled >= 2 * LARGE &&
+	    madvise(table, hp_round_down(filled, LARGE), MADV_HUGEPAGE) == 0)
+		madvise(table, hp_round_down(filled, LARGE), MADV_COLLAPSE);
 }
 
 bool hp_array_grow(struct hp_array *array, size_t bytes)
@@ -62,7 +68,7 @@ bool hp_array_grow(struct hp_array *array, size_t bytes)
 	if (bytes > usable || mprotect(array->base, usable, PROT_READ | PROT_WRITE) < 0)
 		return false;
 	if (array->hot)
-		hp_prefer_hugepages(array->base, usable);
+		hp_prefer_hugepages(array->base, array->usable);
 	array->usable = usable;
 	return true;
 }

@@ -18,8 +18,9 @@ struct hp_array {
 void *hp_arena_create(size_t header_size, struct hp_array *arrays, size_t count);
 void hp_arena_destroy(void *header);
 
-/* For a table that hits read at random, once it is large. */
-void hp_prefer_hugepages(void *table, size_t length);
+/* For a large table that hits read at random; only its @filled bytes, so none is wasted.
+ */
+void hp_prefer_hugepages(void *table, size_t filled);
 
 bool hp_array_grow(struct hp_array *array, size_t bytes);
 

@@ -44,7 +44,7 @@ static struct hp_use *allocate_uses(const struct hugepin_rcache *cache, size_t c
 	if (uses == MAP_FAILED)
 		return NULL;
 	madvise(uses, capacity * sizeof(*uses), MADV_DONTFORK);
-	hp_prefer_hugepages(uses, capacity * sizeof(*uses));
+	hp_prefer_hugepages(uses, capacity / 2 * sizeof(*uses));
 	return uses;
 }
 
