@@ -28,12 +28,17 @@ static size_t wished_length(const struct hugepin_mpool *pool,
 			    const struct hp_order *order)
 {
 	uint64_t mapped = pool->stats.mapped_bytes, locked = pool->sources.max_locked;
+	uint64_t fair_room = pool->fair_bytes - MIN(mapped, pool->fair_bytes);
 	uint64_t wish = MAX(mapped / 4, FIRST_CHUNK_SIZE);
 
 	/* The end of a chunk is wasted on large blocks, unless it holds several. */
 	if (mapped)
 		wish = MAX(wish, BLOCKS_PER_CHUNK * MIN(order->length, HP_CHUNK_SIZE));
 	wish = MIN(wish, HP_CHUNK_SIZE);
+
+	/* Past its fair size the pool creeps, though never by so little that chunks
+	 * swarm. */
+	wish = MIN(wish, MAX(fair_room, MAX(mapped / 64, FIRST_CHUNK_SIZE)));
 	/* Leave locked memory for the caches' other regions. */
 	if (!LIST_EMPTY(&pool->pinners) && mapped < locked)
 		wish = MIN(wish, (locked - mapped) / 2);

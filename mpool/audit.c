@@ -8,7 +8,7 @@ struct tally {
 	size_t bytes, free_spans, free_bytes, idle_bytes;
 };
 
-static struct hugepin_mpool_stats count(const struct hugepin_mpool *pool)
+struct hugepin_mpool_stats hp_pool_count(const struct hugepin_mpool *pool)
 {
 	struct hugepin_mpool_stats stats = pool->stats;
 	const struct hp_thread *thread;
@@ -38,7 +38,7 @@ int hugepin_mpool_get_stats(struct hugepin_mpool *pool, struct hugepin_mpool_sta
 	if (err)
 		return err;
 	hp_stop(pool);
-	counted = count(pool);
+	counted = hp_pool_count(pool);
 	hp_resume(pool);
 	hp_resize_unlock(pool);
 	return hp_struct_export("hugepin_mpool_stats", &counted, sizeof(counted), stats);
@@ -127,7 +127,7 @@ static const char *check_heap(const struct hp_heap *heap, const struct tally *ta
 
 static const char *check_pool(const struct hugepin_mpool *pool)
 {
-	struct hugepin_mpool_stats counted = count(pool), found = { 0 };
+	struct hugepin_mpool_stats counted = hp_pool_count(pool), found = { 0 };
 	struct tally tallies[HP_HEAPS] = { 0 };
 	const struct hp_chunk *chunk;
 	const char *broken = NULL;

@@ -168,6 +168,8 @@ struct hugepin_mpool {
 	LIST_HEAD(, hp_pinner) pinners;
 	LIST_HEAD(, hp_chunk) retired; /* out of the heaps, but not yet unpinned */
 	struct hugepin_mpool_stats stats; /* those about chunks */
+	uint64_t peak_live_bytes; /* as seen whenever the pool had to grow */
+	uint64_t fair_bytes; /* how much that justifies mapping */
 	size_t shed_bytes; /* given back unasked, and not yet mapped again */
 	bool is_tight; /* the latest attempt to grow failed */
 	bool fell_back; /* the latest chunk did */
@@ -334,6 +336,11 @@ int hp_pool_grow(struct hugepin_mpool *pool, const struct hp_request *request,
 void hp_pool_shrink(struct hugepin_mpool *pool);
 /* No region on the pool may be held. */
 void hp_pool_release_all(struct hugepin_mpool *pool);
+
+/* audit.c */
+
+/* With the threads stopped. */
+struct hugepin_mpool_stats hp_pool_count(const struct hugepin_mpool *pool);
 
 /* acquire.c */
 

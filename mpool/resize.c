@@ -157,18 +157,19 @@ int hp_pool_reserve(struct hugepin_mpool *pool, size_t length)
 	return install(pool, chunk, NULL) ? 0 : hp_fail(-ENOMEM, "no memory for a pool");
 }
 
-/* Whether a further chunk leaves no more free than an eighth, and a chunk for each heap.
+/*
+ * With the threads stopped. The aim is a quarter over the peak of live bytes, plus a
+ * chunk for each thread; a sixth leaves the rest for the rounding of blocks.
  */
-static bool can_afford_chunk(const struct hugepin_mpool *pool, unsigned home)
+static void update_fair_bytes(struct hugepin_mpool *pool, size_t request)
 {
-	uint64_t free_bytes = 0, allowed = pool->stats.mapped_bytes / 8;
+	const struct hp_thread *thread;
+	uint64_t threads = 0, live = hp_pool_count(pool).live_bytes + request;
 
-	for (unsigned i = 0; i < HP_HEAPS; i++) {
-		free_bytes += pool->heaps[i].free_bytes;
-		if (i != home && pool->heap_bytes[i])
-			allowed += HP_CHUNK_SIZE;
-	}
-	return free_bytes <= allowed;
+	LIST_FOREACH(thread, &pool->thread_list, link)
+		threads += thread != pool->stand_in;
+	live = pool->peak_live_bytes = MAX(pool->peak_live_bytes, live);
+	pool->fair_bytes = live + live / 6 + MAX(threads, 1) * HP_CHUNK_SIZE;
 }
 
 /* Gives a thread that keeps colliding in others' heaps a chunk of its own, if that is
@@ -177,15 +178,19 @@ static void *spread(struct hugepin_mpool *pool, const struct hp_request *request
 {
 	struct hp_order order = order_for(pool, request->length, request->alignment);
 	struct hp_thread *thread = hp_stop(pool);
-	bool worthwhile =
-		hp_heap_is_crowded(pool, thread) && can_afford_chunk(pool, thread->home);
+	bool worthwhile = hp_heap_is_crowded(pool, thread);
 	char reason[HP_REASON_SIZE];
 	struct hp_chunk *chunk;
 
 	thread->collisions = 0;
-	/* If this fails, nobody tries again until the pool has grown. */
-	if (worthwhile)
-		pool->may_spread = false;
+	if (worthwhile) {
+		update_fair_bytes(pool, request->length);
+		worthwhile =
+			pool->stats.mapped_bytes + request->length + HP_CHUNK_SIZE / 2 <=
+			pool->fair_bytes;
+		/* If this fails, nobody tries again until the pool has grown. */
+		pool->may_spread = !worthwhile;
+	}
 	hp_resume(pool);
 
 	order.is_strict |= !pool->fell_back;
@@ -216,6 +221,8 @@ static void *scavenge(struct hugepin_mpool *pool, const struct hp_request *reque
 		if (!memory)
 			retire_idle(pool, 0);
 	}
+	if (!memory)
+		update_fair_bytes(pool, request->length);
 	hp_resume(pool);
 	reap(pool);
 	return memory;
