@@ -8,7 +8,7 @@ declare -A packages=(
 	[guest]='busybox-static cpio iproute2 kmod qemu-system-x86 xz-utils'
 	[test]='check clang jq libclang-rt-dev libfabric-dev libjemalloc-dev libmimalloc-dev
 		libmpich-dev libopenmpi-dev libucx-dev mandoc mpich openmpi-bin python3 spin
-		libhugetlbfs-bin numactl strace'
+		libhugetlbfs-bin numactl strace valgrind'
 	[lint]='bear clang-format clang-tidy git shellcheck'
 	[i386]='gcc-i686-linux-gnu lib32gcc-s1 libc6-dev-i386-cross libc6-i386'
 	[aarch64]='gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user'

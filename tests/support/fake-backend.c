@@ -74,14 +74,16 @@ struct hugepin_backend fake_backend(struct fake_backend *fake)
 	};
 }
 
-struct hugepin_rcache *fake_cache(struct fake_backend *fake, struct hugepin_rcache_attr attr)
+struct hugepin_rcache *fake_cache(struct fake_backend *fake,
+				  struct hugepin_rcache_attr attr)
 {
 	struct hugepin_backend backend = fake_backend(fake);
 	struct hugepin_rcache *cache;
 
 	attr.size = sizeof(attr);
 	attr.backend = &backend;
-	ck_assert_msg(hugepin_rcache_create(&attr, &cache) == 0, "%s", hugepin_last_error());
+	ck_assert_msg(hugepin_rcache_create(&attr, &cache) == 0, "%s",
+		      hugepin_last_error());
 	return cache;
 }
 

@@ -7,12 +7,12 @@
 void harness_add(const TTest *test, int rounds);
 
 /* A test that runs @rounds times, each in its own process, with the round in _i. */
-#define LOOP_TEST(name, rounds)                                       \
-	static const TTest *name;                                     \
+#define LOOP_TEST(name, rounds)                                        \
+	static const TTest *name;                                      \
 	__attribute__((constructor)) static void register_##name(void) \
-	{                                                             \
-		harness_add(name, (int)(rounds));                     \
-	}                                                             \
+	{                                                              \
+		harness_add(name, (int)(rounds));                      \
+	}                                                              \
 	START_TEST(name)
 
 /* Write TEST(one_promise) { ... }. CK_RUN_CASE=one_promise runs it alone. */
