@@ -152,7 +152,7 @@ int get(unsigned cache, struct hp_range bytes, unsigned access);
 int get_many(unsigned cache, const struct hp_range *buffers, size_t count,
 	     unsigned access);
 int lookup(unsigned cache, struct hp_range bytes, unsigned access);
-void put(size_t hold);
+void put(size_t index);
 void put_down_to(size_t hold_count);
 
 /* alltoall.c */

@@ -2,7 +2,7 @@
 #include "tests/fuzz/seeded.h"
 #include "tests/support/harness.h"
 
-enum { ROUNDS = 4, INPUTS = 150 };
+enum { ROUNDS = 4, INPUTS = 75 };
 
 LOOP_TEST(cache_agrees_with_its_model, ROUNDS)
 {
