@@ -338,8 +338,10 @@ static void search(void)
 	load = loads;
 	finished = !last_load_ns ||
 		   (own_last_load == load && own_first_load <= loads_seen + 1);
-	if (!finished && hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS)
-		finished = gave_up = true;
+	if (!finished && hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS) {
+		gave_up = true;
+		finished = true;
+	}
 	result = hp_redirect_apply(redirects, CALLS, &objects_seen);
 	if (result.changed) {
 		/* The newcomer may have made any of these calls already. */

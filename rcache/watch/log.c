@@ -31,7 +31,7 @@ struct entry {
  */
 struct log {
 	struct hp_watch_signal signal;
-	_Alignas(64) atomic_uintptr_t tickets;
+	atomic_uintptr_t tickets;
 	atomic_uintptr_t lost;
 	atomic_uint batch;
 	atomic_uint woken; /* a futex */

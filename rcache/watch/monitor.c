@@ -260,7 +260,8 @@ static int start(struct monitor *monitor)
 		err = start_monitor_thread(monitor);
 	if (err)
 		goto close_descriptors;
-	monitor->stopping = monitor->inherited = false;
+	monitor->stopping = false;
+	monitor->inherited = false;
 	err = start_thread(&monitor->reaper_thread, run_reaper, "hugepin-reap");
 	if (err)
 		goto stop_monitor;
