@@ -13,7 +13,7 @@
 
 #include "mpool/pages.h"
 
-#define DEVICES "/sys/size_class/infiniband"
+#define DEVICES "/sys/class/infiniband"
 
 enum { MASK_BITS = HP_MAX_NODES + 1, PAGES_PER_QUERY = 256 };
 
