@@ -308,8 +308,8 @@ int hugepin_mpool_realloc(struct hugepin_mpool *pool, size_t size, size_t alignm
 	if (could_stay && size >= old_size / 2 && !pool->is_poisoned)
 		return 0;
 
-	/* Growing by at least an eighth keeps a run of small steps linear. */
-	roomy = size > old_size && !pool->is_poisoned ? old_size + old_size / 8 : 0;
+	/* Growing by at least half keeps a run of small steps linear. */
+	roomy = size > old_size && !pool->is_poisoned ? old_size + old_size / 2 : 0;
 	if (roomy <= size || hugepin_mpool_alloc(pool, roomy, alignment, &block) < 0)
 		err = hugepin_mpool_alloc(pool, size, alignment, &block);
 	if (!block)
