@@ -13,7 +13,7 @@ static void uncharge(struct fake_backend *fake, size_t length)
 static int charge(struct fake_backend *fake, size_t length)
 {
 	size_t pins = ++fake->live_pins;
-	size_t bytes = fake->live_bytes += length;
+	size_t bytes = atomic_fetch_add(&fake->live_bytes, length) + length;
 	int err = 0;
 
 	if (fake->max_pins && pins > fake->max_pins)
