@@ -7,21 +7,12 @@
  * Threads that have no index, or no membarrier(), take turns as the stand-in.
  */
 #include <errno.h>
-#include <linux/membarrier.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "common/barrier.h"
 #include "common/process.h"
 #include "mpool/pool.h"
-
-enum { STORE_DRAIN_US = 1000 };
-
-static bool membarrier(int command)
-{
-	return syscall(SYS_membarrier, command, 0, 0) == 0;
-}
 
 static struct hp_thread *add_thread(struct hugepin_mpool *pool, unsigned index)
 {
@@ -38,7 +29,7 @@ static struct hp_thread *add_thread(struct hugepin_mpool *pool, unsigned index)
 
 int hp_threads_init(struct hugepin_mpool *pool)
 {
-	pool->has_barrier = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+	pool->has_barrier = hp_barrier_enable();
 	if (!pool->has_barrier)
 		hp_notice("membarrier() is denied, so the pool's threads share one lock");
 	pool->stand_in = add_thread(pool, 0);
@@ -90,10 +81,8 @@ struct hp_thread *hp_stop(struct hugepin_mpool *pool)
 		thread->stopped = true;
 		alone &= thread == self || thread == pool->stand_in;
 	}
-	/* If a seccomp filter has come since, give the others' stores ample time instead.
-	 */
-	if (!alone && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
-		hp_sleep_us(STORE_DRAIN_US);
+	if (!alone)
+		hp_barrier();
 	LIST_FOREACH(thread, &pool->thread_list, link) {
 		for (unsigned round = 0; thread->entered; round++)
 			hp_pause(round);

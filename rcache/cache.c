@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/barrier.h"
 #include "rcache/cache.h"
 
 enum { IDLE_SHARE_OF_MEMORY = 8, MOST_IDLE_REGIONS = 1 << 20 };
@@ -132,7 +133,7 @@ static int create(const struct hugepin_rcache_attr *attr, struct hugepin_rcache 
 	created->page_size = (size_t)getpagesize();
 	/* Before the watch's threads exist, as it is slow in a process that has several.
 	 */
-	created->lock_free = hp_holds_enable_barrier();
+	created->lock_free = hp_barrier_enable();
 	hp_thread_claim_index();
 	set_limits(created, &settings);
 

@@ -274,7 +274,6 @@ void hp_tree_remove(struct hugepin_rcache *cache, struct hp_pin *pin);
 /* holds.c */
 enum { HP_FIRST_CAPACITY = 256 };
 
-bool hp_holds_enable_barrier(void);
 void hp_holds_prepare_thread(struct hugepin_rcache *cache); /* no lock */
 void hp_holds_release_threads(struct hugepin_rcache *cache);
 void hp_holds_add(struct hugepin_rcache *cache, const struct hp_pin *pin, int change);

@@ -1,29 +1,16 @@
 /* The threads' tables of holds, and the barrier that makes their sum meaningful. */
-#include <linux/membarrier.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
+#include "common/barrier.h"
 #include "rcache/cache.h"
-
-enum { STORE_DRAIN_US = 1000 };
-
-bool hp_holds_enable_barrier(void)
-{
-	return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) ==
-	       0;
-}
 
 void hp_holds_barrier(const struct hugepin_rcache *cache)
 {
 	if (!cache->reader_count ||
 	    (cache->reader_count == 1 && cache->reader_indexes[0] == hp_thread_index))
 		return;
-	/* A seccomp filter added since: processors drain their stores far sooner than
-	 * this. */
-	if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) < 0)
-		hp_sleep_us(STORE_DRAIN_US);
+	hp_barrier();
 }
 
 static void free_uses(struct hp_use *uses, size_t capacity)

@@ -51,8 +51,12 @@ static void step_get_and_put(void)
 {
 	unsigned cache = choose_cache(), access = choose_access();
 	struct hp_range bytes = choose_bytes();
-	size_t holds = model.hold_count;
+	size_t holds;
 
+	/* Now, as a put between the two calls would end the step and forget its meddling.
+	 */
+	put_down_to(MOST_HOLDS - 2);
+	holds = model.hold_count;
 	/* A cache that kept nothing would break no other rule. */
 	if (get(cache, bytes, access) == 0 && must_keep(cache, bytes))
 		EXPECT(lookup(cache, bytes, access) == 0 || model.meddled);
