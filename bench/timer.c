@@ -9,7 +9,7 @@
 #include "bench/worker.h"
 
 /* In nanoseconds. */
-static const double long_batch = 50e3, shortest_turn = 200e3, longest_warm_up = 200e6;
+static const double long_batch = 50e3, shortest_turn = 200e3, longest_warm_up = 1e9;
 
 enum { STACK_SIZE = 256 * 1024 };
 
