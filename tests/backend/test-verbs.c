@@ -254,23 +254,15 @@ TEST(pool_slices_register_after_ibv_fork_init)
 	close_cache();
 }
 
-/* Rounding a caller's slice up would widen its rights, so that is left to libibverbs. */
-LOOP_TEST(callers_hugetlb_slices_need_hugepages_safe_after_ibv_fork_init, 2)
+TEST(callers_hugetlb_slices_register_after_ibv_fork_init)
 {
 	char *memory = mmap(NULL, 4 * MIB, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
-	struct hugepin_region *region;
 
 	ck_assert_ptr_ne(memory, MAP_FAILED);
-	if (_i)
-		setenv("RDMAV_HUGEPAGES_SAFE", "1", 1);
 	ck_assert_int_eq(ibv_fork_init(), 0);
 	open_cache(HUGEPIN_WATCH_DEFAULT);
-	if (_i)
-		check_every_operation(memory + 4 * KIB, memory + 2 * MIB + 4 * KIB);
-	else
-		ck_assert_int_eq(hugepin_rcache_get(cache, memory, KIB, 0, &region),
-				 -EINVAL);
+	check_every_operation(memory + 4 * KIB, memory + 2 * MIB + 4 * KIB);
 	close_cache();
 }
 
