@@ -278,7 +278,9 @@ close_descriptors:
 static bool unregister_mapping(void *context, const struct hp_mapping *mapping)
 {
 	(void)context;
-	if (!mapping->shared)
+	/* Never a file's, not even the program's data: Linux 6.12 hits a BUG() on that.
+	 */
+	if (!mapping->shared && mapping->anonymous)
 		hp_uffd_unregister(hp_monitor_uffd(), mapping->range);
 	return false;
 }
