@@ -58,8 +58,9 @@ struct hugepin_backend {
  *
  * A region's handle is its struct ibv_mr *, which has the lkey and the rkey.
  *
- * After ibv_fork_init(), libibverbs refuses part of a hugetlb page. The cache then
- * registers the whole page, with the rights that were asked for the part.
+ * After ibv_fork_init(), libibverbs refuses part of a hugetlb page. The cache then tries
+ * the whole page, with the rights that were asked for the part, but that too can fail
+ * with -EINVAL: set RDMAV_HUGEPAGES_SAFE in the environment. Pool memory is not affected.
  *
  * Returns: 0, -EINVAL, or the error from querying the device.
  * Since: 0.1

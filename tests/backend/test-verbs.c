@@ -254,12 +254,13 @@ TEST(pool_slices_register_after_ibv_fork_init)
 	close_cache();
 }
 
-TEST(callers_hugetlb_slices_register_after_ibv_fork_init)
+TEST(callers_hugetlb_slices_register_with_hugepages_safe)
 {
 	char *memory = mmap(NULL, 4 * MIB, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_HUGETLB, -1, 0);
 
 	ck_assert_ptr_ne(memory, MAP_FAILED);
+	setenv("RDMAV_HUGEPAGES_SAFE", "1", 1);
 	ck_assert_int_eq(ibv_fork_init(), 0);
 	open_cache(HUGEPIN_WATCH_DEFAULT);
 	check_every_operation(memory + 4 * KIB, memory + 2 * MIB + 4 * KIB);
