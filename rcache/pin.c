@@ -9,6 +9,7 @@
 
 /* Each retry evicts twice as much as the last, so these reach any size of cache. */
 enum { MOST_RETRIES = 48 };
+enum { QUIET_SEARCHES = 4 };
 
 unsigned hp_full_access(unsigned access)
 {
@@ -22,7 +23,8 @@ static int reserve(struct hugepin_rcache *cache, const struct hp_pin_request *re
 {
 	size_t length = hp_range_length(request->pages);
 	struct hp_amount excess = hp_budget_idle_excess(cache, length);
-	bool shared, hopeful = true;
+	unsigned doubt = 0;
+	bool shared;
 
 	/* Evict nothing for what could never fit. */
 	if (length > hp_budget_max_length(cache) - cache->chunks.bytes)
@@ -30,12 +32,18 @@ static int reserve(struct hugepin_rcache *cache, const struct hp_pin_request *re
 	if (!request->permanent && (excess.bytes || excess.regions))
 		hp_evict(cache, excess);
 	while (!hp_budget_charge(cache, length, &excess, &shared)) {
-		if (!hopeful)
+		uintptr_t unpins = hp_unpin_batches;
+
+		if (doubt >= MOST_RETRIES)
 			return -ENOMEM;
-		/* Even without progress, try once more: others ran while we had no lock.
-		 */
-		hopeful = hp_make_room(cache, excess,
-				       shared ? HP_SAME_BUDGET : HP_ONLY_OWN);
+		/* Holds move while we look: only several searches in a quiet process are
+		 * proof. */
+		if (hp_make_room(cache, excess, shared ? HP_SAME_BUDGET : HP_ONLY_OWN))
+			doubt = 0;
+		else
+			doubt += unpins == hp_unpin_batches ?
+					 MOST_RETRIES / QUIET_SEARCHES :
+					 1;
 	}
 	*pin = hp_record_take(cache, request->pages, request->layer);
 	if (*pin)

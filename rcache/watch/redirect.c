@@ -59,18 +59,20 @@ static void write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
 	const ElfW(Phdr) *load = find_segment(object, PT_LOAD, (uintptr_t)slot);
 	const ElfW(Phdr) *relro = find_segment(object, PT_GNU_RELRO, (uintptr_t)slot);
 	size_t page_size = (size_t)getpagesize();
-	uintptr_t page = hp_round_down((uintptr_t)slot, page_size);
-	/* The loader protects only the whole pages of that segment. */
-	bool sealed = relro && page + page_size <= object->dlpi_addr + relro->p_vaddr +
-							   relro->p_memsz;
+	uintptr_t start = relro ? object->dlpi_addr + relro->p_vaddr : 0;
+	/* The loader protects these pages. We change them all, so as not to split them.
+	 */
+	uintptr_t end = relro ? hp_round_down(start + relro->p_memsz, page_size) : 0;
+	bool sealed = (uintptr_t)slot < end;
 
+	start = hp_round_down(start, page_size);
 	if (!load || !(load->p_flags & PF_W))
 		return;
-	if (sealed && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) < 0)
+	if (sealed && mprotect((void *)start, end - start, PROT_READ | PROT_WRITE) < 0)
 		return;
 	__atomic_store_n(slot, value, __ATOMIC_RELEASE);
 	if (sealed)
-		mprotect((void *)page, page_size, PROT_READ);
+		mprotect((void *)start, end - start, PROT_READ);
 }
 
 static bool is_in_object(const struct scan *scan, uintptr_t address)
