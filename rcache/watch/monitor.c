@@ -34,6 +34,7 @@ struct monitor {
 	pthread_t monitor_thread, reaper_thread;
 	_Atomic pid_t monitor_tid;
 	atomic_bool stopping, inherited;
+	atomic_bool has_own_fds; /* the monitor thread has a table of its own */
 	void (*reap)(void);
 	void *test_page;
 };
@@ -114,6 +115,21 @@ static void drain(int uffd)
 	}
 }
 
+/* With copies of its own, the thread still gets events if the program closes everything.
+ */
+static bool keep_only(unsigned one, unsigned other)
+{
+	unsigned low = MIN(one, other), high = MAX(one, other);
+
+	if (close_range(high + 1, UINT_MAX, CLOSE_RANGE_UNSHARE) < 0)
+		return false;
+	if (low > 0)
+		close_range(0, low - 1, 0);
+	if (low + 1 < high)
+		close_range(low + 1, high - 1, 0);
+	return true;
+}
+
 static void *run_monitor(void *argument)
 {
 	struct monitor *monitor = argument;
@@ -123,6 +139,7 @@ static void *run_monitor(void *argument)
 	eventfd_t stops;
 
 	monitor->monitor_tid = gettid();
+	monitor->has_own_fds = keep_only((unsigned)uffd, (unsigned)polled[1].fd);
 	/* The other half of test_fence(). The bare call keeps others' hooks off this
 	 * thread. */
 	syscall(SYS_munmap, monitor->test_page, getpagesize());
@@ -142,7 +159,10 @@ static void *run_monitor(void *argument)
 	if (monitor->inherited)
 		drain(uffd);
 	/* Here, because a thread's exit discards its stack, which may be watched. */
-	close_one(UFFD);
+	if (monitor->has_own_fds)
+		syscall(SYS_close, uffd);
+	else
+		close_one(UFFD);
 	return NULL;
 }
 
@@ -221,8 +241,13 @@ static int open_all(struct monitor *monitor)
 
 static void stop_monitor_thread(struct monitor *monitor)
 {
-	eventfd_write(fds[STOP], 1);
-	pthread_join(monitor->monitor_thread, NULL);
+	if (monitor->has_own_fds)
+		close_one(UFFD);
+	/* If the program closed it, the thread cannot be told, and must go on reading. */
+	if (eventfd_write(fds[STOP], 1) == 0)
+		pthread_join(monitor->monitor_thread, NULL);
+	else
+		pthread_detach(monitor->monitor_thread);
 }
 
 static int start_monitor_thread(struct monitor *monitor)
