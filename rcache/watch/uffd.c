@@ -67,7 +67,8 @@ void hp_uffd_unregister(int uffd, struct hp_range range)
 int hp_uffd_read(int uffd, hp_event_fn *handle, void *context)
 {
 	struct uffd_msg messages[EVENTS_PER_READ];
-	ssize_t bytes = read(uffd, messages, sizeof(messages));
+	/* Bare, since what interposes read() may allocate, and knows only one table. */
+	long bytes = syscall(SYS_read, uffd, messages, sizeof(messages));
 
 	if (bytes < 0)
 		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
