@@ -29,8 +29,11 @@ alloc_mem_comes_from_the_pool() {
 	every_rank 2 rcache misses -eq 0
 }
 
+# Without mpirun, which now and then garbles the messages that it forwards.
 bad_value_is_named() {
-	output=$(over_ofi 2 "${with_hugepin[@]}" --mca "$1" "$2" "$alloc_mem") || true
+	output=$(env OMPI_MCA_ess_singleton_isolated=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self \
+		OMPI_MCA_mca_base_envar_file_prefix="$build/ompi/uninstalled.conf" \
+		"OMPI_MCA_$1=$2" timeout 60 "$alloc_mem" 2>&1) || true
 	grep "$1" <<<"$output"
 	grep -F -- "$2" <<<"$output"
 }
