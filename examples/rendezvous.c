@@ -30,21 +30,29 @@ struct transport {
 	struct rc_buffer offer, answer;
 };
 
+static void exchange(int channel, const void *mine, void *theirs, size_t size)
+{
+	if (write(channel, mine, size) != (ssize_t)size ||
+	    read(channel, theirs, size) != (ssize_t)size)
+		error(EXIT_FAILURE, 0, "the peer is gone");
+}
+
 /* The queue pairs meet over @channel, an ordinary socket. */
 static void transport_open(struct transport *self, int channel)
 {
 	struct hugepin_backend backend;
 	struct rc_address mine, peer;
 	const struct ibv_mr *mr;
+	char ready = 1;
 	void *control;
 
 	must(rc_device_open(&self->device), "RDMA device");
 	must(rc_open(&self->device, &self->endpoint), "queue pair");
 	mine = rc_address(&self->endpoint);
-	if (write(channel, &mine, sizeof(mine)) != sizeof(mine) ||
-	    read(channel, &peer, sizeof(peer)) != sizeof(peer))
-		error(EXIT_FAILURE, 0, "the peer is gone");
+	exchange(channel, &mine, &peer, sizeof(peer));
 	must(rc_connect(&self->endpoint, &peer), "connect");
+	/* Until the peer has connected too, it drops what we send. */
+	exchange(channel, &ready, &ready, 1);
 
 	must_hugepin(hugepin_backend_verbs(self->device.pd, &backend));
 	self->cache = must_create_cache(&backend);
