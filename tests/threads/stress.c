@@ -1,10 +1,9 @@
-#include <errno.h>
+/* The threads that get and put, and their checks. */
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "rcache/rcache.h"
 #include "tests/threads/stress.h"
 
 enum { STACK_SIZE = 256 << 10, FEWEST_GETS = 20, YIELD_EVERY = 2048, SLEEP_EVERY = 8 };
@@ -15,15 +14,14 @@ struct worker {
 	pthread_t thread;
 };
 
-/* A plain store, which ThreadSanitizer reports unless every holder's reads came before.
- */
+/* A plain store: ThreadSanitizer reports it unless every holder's reads came before. */
 static void mark_unpinned(struct fake_backend *fake, const struct fake_pin *pin)
 {
 	(void)fake;
 	((struct fake_pin *)pin)->serial = 0;
 }
 
-static char *map_pages(const struct stress *stress, char *address, size_t pages)
+char *stress_map(const struct stress *stress, char *address, size_t pages)
 {
 	address = mmap(address, pages * stress->page_size, PROT_READ | PROT_WRITE,
 		       MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
@@ -33,8 +31,9 @@ static char *map_pages(const struct stress *stress, char *address, size_t pages)
 
 void stress_begin(struct stress *stress)
 {
+	stress->seed = harness_seed();
 	stress->page_size = (size_t)getpagesize();
-	stress->memory = map_pages(stress, NULL, stress->page_count);
+	stress->memory = stress_map(stress, NULL, stress->page_count);
 	stress->last_stale = calloc(stress->page_count, sizeof(*stress->last_stale));
 	REQUIRE(stress->last_stale);
 	stress->fake.before_unpin = mark_unpinned;
@@ -78,8 +77,8 @@ char *stress_page(const struct stress *stress, size_t page)
 	return stress->memory + page * stress->page_size;
 }
 
-struct held check_pin(struct hugepin_rcache *cache, struct hugepin_region *region,
-		      const char *address, size_t length)
+static struct held check_pin(struct hugepin_rcache *cache, struct hugepin_region *region,
+			     const char *address, size_t length)
 {
 	const struct fake_pin *pin = hugepin_region_handle(region);
 
@@ -153,6 +152,8 @@ static void *work(void *argument)
 	     !atomic_load_explicit(&stress->stopping, memory_order_relaxed);
 	     gets++) {
 		use_one(stress, harness_random(&worker->seed));
+		/* Relaxed, so as to order nothing that the library should. */
+		atomic_store_explicit(&stress->advanced, true, memory_order_relaxed);
 		if (gets % YIELD_EVERY == YIELD_EVERY - 1)
 			sched_yield();
 	}
@@ -176,10 +177,21 @@ void join_thread(pthread_t thread)
 	REQUIRE(pthread_join(thread, NULL) == 0);
 }
 
+/*
+ * Waking up interrupts the others anywhere, even on one processor. The wait for a get
+ * keeps a busy machine from running all the disturbances against an untouched cache.
+ */
+static void sleep_until_a_get(struct stress *stress)
+{
+	atomic_store_explicit(&stress->advanced, false, memory_order_relaxed);
+	do
+		usleep(1);
+	while (!atomic_load_explicit(&stress->advanced, memory_order_relaxed));
+}
+
 void stress_run(struct stress *stress, size_t threads, disturb_fn *disturb, size_t rounds)
 {
 	struct worker *workers = calloc(threads, sizeof(*workers));
-	uint64_t seed = harness_seed();
 
 	REQUIRE(workers);
 	/* Without a disturber, each thread does its fewest gets. */
@@ -187,15 +199,14 @@ void stress_run(struct stress *stress, size_t threads, disturb_fn *disturb, size
 	pthread_barrier_init(&stress->started, NULL, (unsigned)threads + 1);
 	for (size_t i = 0; i < threads; i++) {
 		workers[i] = (struct worker){ .stress = stress,
-					      .seed = harness_random(&seed) };
+					      .seed = harness_random(&stress->seed) };
 		workers[i].thread = start_thread(work, &workers[i]);
 	}
 	pthread_barrier_wait(&stress->started);
 	for (size_t round = 0; round < rounds; round++) {
-		/* Waking up interrupts the others anywhere, even on one processor. */
 		if (round % SLEEP_EVERY == 0)
-			usleep(1);
-		disturb(stress, harness_random(&seed));
+			sleep_until_a_get(stress);
+		disturb(stress, harness_random(&stress->seed));
 	}
 	stress->stopping = true;
 	for (size_t i = 0; i < threads; i++)
@@ -204,83 +215,4 @@ void stress_run(struct stress *stress, size_t threads, disturb_fn *disturb, size
 		swap_mail(&stress->mailboxes[i], NULL);
 	pthread_barrier_destroy(&stress->started);
 	free(workers);
-}
-
-void evict_one(struct stress *stress, uint64_t random)
-{
-	int err = hugepin_rcache_evict(stress->caches[random % stress->cache_count]);
-
-	REQUIRE(!err || err == -ENOENT);
-}
-
-void invalidate_page(struct stress *stress, uint64_t random)
-{
-	size_t page = random % stress->page_count, latest = stress->fake.pins;
-	char *address = stress_page(stress, page);
-
-	if (random >> 32 & 1) {
-		hugepin_notify_unmap(address, stress->page_size);
-	} else {
-		for (size_t i = 0; i < stress->cache_count; i++)
-			hugepin_rcache_invalidate(stress->caches[i], address, 1);
-	}
-	stress->last_stale[page] = latest;
-}
-
-void remap_page(struct stress *stress, uint64_t random)
-{
-	size_t page = random % stress->page_count, latest = stress->fake.pins;
-
-	if (random >> 32 & 15)
-		map_pages(stress, stress_page(stress, page), 1);
-	else
-		REQUIRE(!madvise(stress_page(stress, page), stress->page_size,
-				 MADV_DONTNEED));
-	stress->last_stale[page] = latest;
-}
-
-/* Makes the first page a pool's chunk, or tries to take that back. */
-void churn_chunk(struct stress *stress, uint64_t random)
-{
-	int err = hp_rcache_remove_chunk(stress->caches[0], stress->memory);
-
-	(void)random;
-	if (err == -ENOENT)
-		err = hp_rcache_add_chunk(stress->caches[0], stress->memory,
-					  stress->page_size, stress->page_size, ACCESS);
-	REQUIRE(!err || err == -EBUSY);
-}
-
-void churn_stable(struct stress *stress, uint64_t random)
-{
-	size_t page = random % stress->page_count, latest = stress->fake.pins;
-	char *address = stress_page(stress, page);
-
-	if (hugepin_rcache_remove_stable(stress->caches[0], address) == 0)
-		stress->last_stale[page] = latest;
-	else
-		REQUIRE(!hugepin_rcache_add_stable(stress->caches[0], address,
-						   stress->page_size));
-}
-
-void disturb_somehow(struct stress *stress, uint64_t random)
-{
-	struct hugepin_rcache *cache =
-		stress->caches[(random >> 8) % stress->cache_count];
-	struct hugepin_rcache_stats stats = { .size = sizeof(stats) };
-
-	switch (random % 16) {
-	case 0:
-		hugepin_rcache_flush(cache);
-		break;
-	case 1:
-		REQUIRE(hugepin_rcache_check(cache) == 0);
-		break;
-	case 2:
-		REQUIRE(hugepin_rcache_get_stats(cache, &stats) == 0);
-		REQUIRE(stats.pins - stats.unpins <= stats.pinned_regions);
-		break;
-	default:
-		(random >> 4 & 1 ? evict_one : invalidate_page)(stress, random >> 16);
-	}
 }

@@ -39,11 +39,12 @@ struct stress {
 	struct hugepin_rcache *caches[MOST_CACHES];
 	char *memory;
 	size_t page_size;
-	atomic_size_t
-		*last_stale; /* for each page, the latest pin that must not serve it */
+	uint64_t seed; /* goes on from run to run */
+	/* For each page, the latest pin that must not serve it. */
+	atomic_size_t *last_stale;
 	struct held *_Atomic mailboxes[MAILBOXES];
 	pthread_barrier_t started;
-	atomic_bool stopping;
+	atomic_bool advanced, stopping;
 };
 
 void stress_begin(struct stress *stress);
@@ -55,17 +56,17 @@ void stress_run(struct stress *stress, size_t threads, disturb_fn *disturb,
 /* Sees that the counts are exact, and that everything can be unpinned. */
 void stress_end(struct stress *stress);
 
+/* Fresh pages, over @address unless it is NULL. */
+char *stress_map(const struct stress *stress, char *address, size_t pages);
 char *stress_page(const struct stress *stress, size_t page);
 struct held stress_get(struct stress *stress, struct hugepin_rcache *cache, size_t page,
 		       size_t pages);
-struct held check_pin(struct hugepin_rcache *cache, struct hugepin_region *region,
-		      const char *address, size_t length);
 void checked_put(struct held held);
 
 pthread_t start_thread(void *(*run)(void *), void *argument);
 void join_thread(pthread_t thread);
 
-/* Disturbances. */
+/* disturb.c */
 disturb_fn evict_one, invalidate_page, remap_page, churn_chunk, churn_stable;
 /* One of the first two, or a flush, a check or a look at the counters. */
 disturb_fn disturb_somehow;
