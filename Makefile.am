@@ -7,8 +7,10 @@ noinst_PROGRAMS =
 noinst_HEADERS =
 check_PROGRAMS =
 check_LTLIBRARIES =
+EXTRA_PROGRAMS =
+noinst_DATA =
 dist_man_MANS =
-CLEANFILES =
+CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = .clang-format .clang-tidy LICENSE README.md debian dev docs libhugepin.sym \
 	scripts
 

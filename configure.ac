@@ -34,7 +34,6 @@ AS_IF([test "$with_tools" = yes], [
 
 HP_VALGRIND
 HP_UCX
-HP_SUMMARY([UCX to compare with], [$hp_ucx_version])
 HP_MPI
 HP_OMPI
 

@@ -1,4 +1,5 @@
-# HP_MPI: finds an MPI library through its compiler wrapper.
+# HP_MPI
+# Finds an MPI library through its compiler wrapper.
 # Sets have_mpi, MPICC, MPI_CFLAGS, MPI_LIBS and the conditional HAVE_MPI.
 AC_DEFUN([HP_MPI], [
 AC_ARG_WITH([mpi],

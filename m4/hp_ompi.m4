@@ -1,8 +1,7 @@
-dnl HP_OMPI
-dnl
-dnl Looks for Open MPI with its internal headers, which components are built against.
-dnl Sets OMPI_CFLAGS, OMPI_LIBS (libopen-pal), OMPI_COMPONENT_LIBS (the same, with no run
-dnl path), OMPI_MPI_LIBS (libmpi), OMPI_MPIRUN, OMPI_INFO, and HAVE_OMPI for C and make.
+# HP_OMPI
+# Looks for Open MPI with its internal headers, which components are built against.
+# Sets OMPI_CFLAGS, OMPI_LIBS (libopen-pal), OMPI_COMPONENT_LIBS (the same, with no run
+# path), OMPI_MPI_LIBS (libmpi), OMPI_MPIRUN, OMPI_INFO, and HAVE_OMPI for C and make.
 AC_DEFUN([HP_OMPI], [
 AC_ARG_WITH([ompi],
 	[AS_HELP_STRING([--with-ompi@<:@=DIR@:>@],

@@ -1,7 +1,6 @@
-dnl HP_UCX
-dnl
-dnl Looks for UCX, the peer of the benchmarks and of the hazard suite. The library never
-dnl links it. Sets UCX_CFLAGS, UCX_LIBS, UCX_LIBDIR and the conditional HAVE_UCX.
+# HP_UCX
+# Looks for UCX, the peer of the benchmarks and of the hazard suite. The library never
+# links it. Sets UCX_CFLAGS, UCX_LIBS, UCX_LIBDIR and the conditional HAVE_UCX.
 AC_DEFUN([HP_UCX], [
 AC_ARG_WITH([ucx],
 	[AS_HELP_STRING([--with-ucx@<:@=DIR@:>@],

@@ -1,14 +1,3 @@
-# HP_SUMMARY(WHAT, VALUE)
-# Adds a row to the table that ends configure.
-AC_DEFUN([HP_SUMMARY],
-[hp_summary="$hp_summary
-$(printf '  %-28s %s' "$1" "$2")"])
-
-AC_DEFUN([HP_PRINT_SUMMARY],
-[AC_MSG_RESULT([
-$PACKAGE_STRING$hp_summary
-])])
-
 # HP_WITH_MODULES(NAME, PREFIX, MODULES, WHAT)
 # WHAT is built if pkg-config has MODULES; --with-NAME insists and --without-NAME declines.
 # Sets with_NAME to yes or no, PREFIX_CFLAGS and PREFIX_LIBS, and HAVE_PREFIX for C and make.

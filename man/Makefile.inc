@@ -7,7 +7,7 @@ man/man3/hugepin.3: man/pages.awk $(hugepininclude_HEADERS)
 	$(AM_V_GEN)rm -rf man/man3 && $(MKDIR_P) man/man3 && \
 	$(AWK) -v out=man/man3 -v version=$(VERSION) -v date=$(MAN_DATE) -f $^
 
-noinst_DATA = man/man3/hugepin.3
+noinst_DATA += man/man3/hugepin.3
 CLEANFILES += man/man3/*.3
 
 install-data-local: man/man3/hugepin.3

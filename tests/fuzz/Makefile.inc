@@ -2,7 +2,7 @@ EXTRA_DIST += tests/fuzz/run tests/fuzz/.clang-format
 
 fuzz_model = tests/fuzz/alltoall.c tests/fuzz/backend.c tests/fuzz/cache.c \
 	tests/fuzz/checks.c tests/fuzz/faults.c tests/fuzz/gets.c tests/fuzz/input.c \
-	tests/fuzz/memory.c tests/fuzz/model.h tests/fuzz/pool.c
+	tests/fuzz/memory.c tests/fuzz/model.h tests/fuzz/pool.c tests/fuzz/steps.c
 fuzz_seeded = $(fuzz_model) tests/fuzz/seeded.c tests/fuzz/seeded.h
 # See faults.c and old-bug.c.
 fuzz_faults = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray \
@@ -25,9 +25,8 @@ tests_fuzz_test_old_bug_LDADD = $(INTERNAL_TEST_LIBS)
 tests_fuzz_test_old_bug_LDFLAGS = $(TEST_LINK) $(fuzz_faults) $(fuzz_old_bug)
 
 # The same targets under libFuzzer. tests/fuzz/run builds them, with clang.
-EXTRA_PROGRAMS = tests/fuzz/fuzz-cache tests/fuzz/fuzz-old-bug tests/fuzz/fuzz-size \
+EXTRA_PROGRAMS += tests/fuzz/fuzz-cache tests/fuzz/fuzz-old-bug tests/fuzz/fuzz-size \
 	tests/fuzz/fuzz-mounts
-CLEANFILES += $(EXTRA_PROGRAMS)
 fuzz_link = $(TEST_LINK) -fsanitize=fuzzer
 
 tests_fuzz_fuzz_cache_SOURCES = $(fuzz_model)

@@ -1,5 +1,4 @@
-/* The model's backend: a device with limits, which fails and meddles as the input says.
- */
+/* The model's backend: a device with limits that fails and meddles as the input says. */
 #include "tests/fuzz/model.h"
 
 struct pin *pin_by_serial(uintptr_t serial)
@@ -32,8 +31,7 @@ bool exceeds(struct amount limit, struct amount used, struct amount more)
 	       (limit.regions && used.regions + more.regions > limit.regions);
 }
 
-/* Callbacks may free and invalidate, which is also what another thread might do just
- * then. */
+/* Callbacks may free and invalidate, as another thread might at that moment. */
 static void meddle_sometimes(struct hp_range near)
 {
 	static bool meddling;

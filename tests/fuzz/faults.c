@@ -1,5 +1,4 @@
-/* The border between the model and the library, and the allocations that fail beyond it.
- */
+/* The border between the model and the library, beyond which allocations may fail. */
 #include <pthread.h>
 #include <sys/mman.h>
 

@@ -25,6 +25,14 @@ size_t choose(size_t choices)
 	return value % choices;
 }
 
+struct fault choose_fault(size_t most_skipped)
+{
+	struct fault fault = { .skip = (unsigned)choose(most_skipped + 1) };
+
+	fault.count = 1U << choose(4) * choose(3);
+	return fault;
+}
+
 /* Part of the space: often near the last choice, and often at a page's very edge. */
 struct hp_range choose_bytes(void)
 {

@@ -13,7 +13,7 @@
 
 #include "common/range.h"
 
-enum { CACHES = 2, MOST_PINS = 1024, MOST_HOLDS = 64, MOST_BUFFERS = 8 };
+enum { CACHES = 2, MOST_PINS = 1024, MOST_HOLDS = 64, MOST_BUFFERS = 8, MOST_STABLE = 4 };
 
 enum {
 	ACCESS_SETS = 16,
@@ -68,6 +68,8 @@ struct model {
 	struct page *pages;
 	size_t recent_page;
 	bool has_discarded; /* which starts a probation of unknown length */
+	struct hp_range stable[MOST_STABLE]; /* declared to the first cache */
+	size_t stable_count;
 
 	struct cache caches[CACHES];
 	unsigned cache_count;
@@ -112,6 +114,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 void input_start(const uint8_t *data, size_t size);
 bool input_remains(void);
 size_t choose(size_t choices);
+struct fault choose_fault(size_t most_skipped);
 struct hp_range choose_bytes(void);
 
 /* faults.c */
@@ -154,6 +157,9 @@ int get_many(unsigned cache, const struct hp_range *buffers, size_t count,
 int lookup(unsigned cache, struct hp_range bytes, unsigned access);
 void put(size_t index);
 void put_down_to(size_t hold_count);
+
+/* steps.c */
+void take_step(void);
 
 /* alltoall.c */
 void step_alltoall(void);

@@ -1,3 +1,4 @@
+/* See seeded.h. */
 #include "tests/fuzz/seeded.h"
 #include "tests/fuzz/model.h"
 #include "tests/support/harness.h"

@@ -29,16 +29,16 @@ tests_ompi_alloc_mem_LDADD = $(OMPI_MPI_LIBS)
 tests_ompi_remap_alltoall_CPPFLAGS = $(OMPI_CPPFLAGS)
 tests_ompi_remap_alltoall_LDADD = $(OMPI_MPI_LIBS)
 
-# For LD_PRELOAD. Libtool links a module that is not installed only if it has an -rpath.
+# For LD_PRELOAD.
 check_LTLIBRARIES += tests/ompi/blindfold.la tests/ompi/roce-shim.la
 tests_ompi_blindfold_la_SOURCES = tests/ompi/blindfold.c
-tests_ompi_blindfold_la_LDFLAGS = -module -avoid-version -shared -rpath /nowhere
+tests_ompi_blindfold_la_LDFLAGS = $(TEST_MODULE)
 tests_ompi_roce_shim_la_SOURCES = tests/ompi/roce-shim.c
 tests_ompi_roce_shim_la_CFLAGS = $(AM_CFLAGS) $(VERBS_CFLAGS)
-tests_ompi_roce_shim_la_LDFLAGS = $(tests_ompi_blindfold_la_LDFLAGS)
+tests_ompi_roce_shim_la_LDFLAGS = $(TEST_MODULE)
 
 # Which Open MPI the scripts run.
-nodist_noinst_DATA += tests/ompi/programs.sh
+noinst_DATA += tests/ompi/programs.sh
 CLEANFILES += tests/ompi/programs.sh
 tests/ompi/programs.sh: Makefile
 	$(AM_V_GEN)$(MKDIR_P) tests/ompi && \

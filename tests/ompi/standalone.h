@@ -1,5 +1,4 @@
-/* Open MPI's rcache and mpool frameworks in a plain process, with the build's components.
- */
+/* Open MPI's rcache and mpool frameworks in a plain process, with our components. */
 #pragma once
 
 #include "ompi/opal.h"

@@ -8,5 +8,7 @@ TEST_LIBS = tests/support/libsupport.la libhugepin.la
 INTERNAL_TEST_LIBS = tests/support/libsupport.la libhugepin-core.la
 # No libtool wrapper script: a test binary runs as it is, in the guest too.
 TEST_LINK = -no-install
+# A shared object for a test to load. Libtool links one only if it has an -rpath.
+TEST_MODULE = -module -shared -avoid-version -rpath /nowhere
 # For a test that includes "examples/rc/loopback.h".
 LOOPBACK_LIBS = examples/rc/librc.la

@@ -1,3 +1,4 @@
+/* See fake-backend.h. */
 #include <check.h>
 #include <errno.h>
 #include <stdlib.h>
