@@ -46,7 +46,7 @@ static int register_parameters(void)
 	OBJ_RELEASE(modes);
 	valid &= hp_parameter(
 		self, "max_bytes", MCA_BASE_VAR_TYPE_STRING, NULL, &max_bytes_text,
-		"The most bytes that a process pins, such as 512M, the pool included");
+		"The most bytes that a process keeps pinned, such as 512M, the pool included");
 	valid &= hp_parameter(
 		self, "max_regions", MCA_BASE_VAR_TYPE_UNSIGNED_INT, NULL, &max_regions,
 		"The most registrations that a process keeps, or 0 for any");

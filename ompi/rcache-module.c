@@ -73,7 +73,6 @@ static int register_apart(struct module *module, char *address, size_t length,
 	return err;
 }
 
-/* Open MPI retries in silence, and for ever if the buffer can never fit. */
 static void warn_of_shortage(void)
 {
 	static atomic_flag warned = ATOMIC_FLAG_INIT;
@@ -81,7 +80,7 @@ static void warn_of_shortage(void)
 	if (!atomic_flag_test_and_set(&warned))
 		hp_print(
 			"rcache",
-			"%s. If the job stalls, raise "
+			"%s. Trying without the cache. If the job is slow or stalls, raise "
 			"ulimit -l, rcache_hugepin_max_bytes or rcache_hugepin_max_regions.",
 			hugepin_last_error());
 }
@@ -111,15 +110,25 @@ static COLD int register_uncached(struct module *module, void *address, size_t l
 		register_apart(module, address, length, flags, access, registration));
 }
 
-static COLD int recover(struct module *module, int err, struct iovec buffer,
-			unsigned rights, struct hugepin_region **region)
+/*
+ * Ranks whose sends hold all the room would wait for ever for each other's receives, so
+ * our own limits give way. Only the transport may refuse.
+ */
+static COLD int register_in_shortage(struct module *module, void *address, size_t length,
+				     int32_t access,
+				     mca_rcache_base_registration_t **registration)
 {
-	if (err == -ENOMEM && trim_pools(module))
-		err = hugepin_rcache_get(module->counted.cache, buffer.iov_base,
-					 buffer.iov_len, rights, region);
-	if (err == -ENOMEM)
-		warn_of_shortage();
-	return err;
+	struct hugepin_region *region;
+
+	if (trim_pools(module) &&
+	    hugepin_rcache_get(module->counted.cache, address, length,
+			       hp_swap_remote_rights((unsigned)access), &region) == 0) {
+		*registration = registration_of(region);
+		return OPAL_SUCCESS;
+	}
+	warn_of_shortage();
+	return status_of(
+		register_apart(module, address, length, 0, access, registration));
 }
 
 /* Flags that this file does not name are ignored. */
@@ -140,12 +149,10 @@ static int register_memory(mca_rcache_base_module_t *rcache, void *address, size
 					 registration);
 
 	err = hugepin_rcache_get(module->counted.cache, address, length, rights, &region);
-	if (OPAL_UNLIKELY(err)) {
-		err = recover(module, err, (struct iovec){ address, length }, rights,
-			      &region);
-		if (err)
-			return status_of(err);
-	}
+	if (OPAL_UNLIKELY(err))
+		return err == -ENOMEM ? register_in_shortage(module, address, length,
+							     access, registration) :
+					OPAL_ERROR;
 	*registration = registration_of(region);
 	return OPAL_SUCCESS;
 }

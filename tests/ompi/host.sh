@@ -44,7 +44,7 @@ check "MPI_Alloc_mem comes from the pool" alloc_mem_comes_from_the_pool
 check "a bad size is named" bad_value_is_named rcache_hugepin_max_bytes 12X
 check "a bad mode is named" bad_value_is_named rcache_hugepin_watch fastest
 
-for name in alltoall_of_2006 remapped_buffers tight_limit; do
+for name in alltoall_of_2006 remapped_buffers tight_limit sends_fill_the_limit; do
 	if [ ! -x "$build/tools/hpstress/hpstress" ]; then
 		skip "${name//_/ }" "hpstress is not built"
 	elif grep -q "userfaultfd cannot be used" "$scratch/first-job"; then

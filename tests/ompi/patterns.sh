@@ -43,3 +43,10 @@ tight_limit() {
 	every_rank 4 rcache evictions -ge 1
 	every_rank 4 rcache pinned_bytes -le "$limit"
 }
+
+# Every rank's sends fill its limit before it can register a receive.
+sends_fill_the_limit() {
+	stress 0 "$1" --mca rcache_hugepin_max_bytes 2M -- --patterns Alltoall \
+		--buffers remapped --sizes 300K,2M --repetitions 10
+	grep -q "Trying without the cache" <<<"${output:?}"
+}

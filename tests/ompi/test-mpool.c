@@ -135,6 +135,15 @@ LOOP_TEST(beyond_a_limit_blocks_come_from_malloc, 2)
 	mpool->mpool_free(mpool, block);
 }
 
+/* What is registered beyond the limit has no region. */
+static bool fits_the_limit(size_t length)
+{
+	mca_rcache_base_registration_t *registration = (void *)hold(
+		&fake, map_unseen(NULL, length), length, 0, MCA_RCACHE_ACCESS_ANY);
+
+	return registration->rcache_context != NULL;
+}
+
 TEST(the_pool_leaves_half_of_the_limit_to_other_buffers)
 {
 	standalone_set("rcache_hugepin_max_bytes", "8M");
@@ -143,7 +152,7 @@ TEST(the_pool_leaves_half_of_the_limit_to_other_buffers)
 	for (int i = 0; i < 16; i++)
 		allocate(mca_mpool_base_module_lookup(NULL), MIB, 8);
 	ck_assert_uint_ge(fake.live, 1);
-	use(&fake, map_unseen(NULL, 4 * MIB), 4 * MIB);
+	ck_assert(fits_the_limit(4 * MIB));
 }
 
 TEST(empty_chunks_make_room_for_other_buffers)
@@ -156,7 +165,7 @@ TEST(empty_chunks_make_room_for_other_buffers)
 	block = mca_mpool_base_alloc(3 * MIB, NULL, NULL);
 	ck_assert_int_eq(mca_mpool_base_free(block), OPAL_SUCCESS);
 	ck_assert_uint_eq(fake.live, 1);
-	use(&fake, map_unseen(NULL, 7 * MIB), 7 * MIB);
+	ck_assert(fits_the_limit(7 * MIB));
 }
 
 TEST(blocks_outlive_the_component)

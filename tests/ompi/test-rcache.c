@@ -209,6 +209,20 @@ LOOP_TEST(limits_and_counters_span_the_process, 2)
 	finish();
 }
 
+TEST(a_limit_gives_way_while_everything_is_held)
+{
+	struct fake_registration *send;
+
+	standalone_set("rcache_hugepin_max_bytes", "1M");
+	start_caching();
+	send = hold(&fake, buffer, MIB, 0, MCA_RCACHE_ACCESS_ANY);
+	ck_assert_uint_eq(use(&fake, buffer + 2 * MIB, MIB), 2);
+	ck_assert_uint_eq(fake.live, 1);
+	let_go(&fake, send);
+	ck_assert_uint_eq(use(&fake, buffer, MIB), 1);
+	finish();
+}
+
 TEST(open_mpis_hooks_invalidate_even_a_held_registration)
 {
 	struct fake_registration *held;
