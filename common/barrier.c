@@ -1,3 +1,4 @@
+/* The library's one use of membarrier(). */
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,14 +10,12 @@ enum { STORE_DRAIN_US = 1000 };
 
 bool hp_barrier_enable(void)
 {
-	return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) ==
-	       0;
+	return !syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 }
 
 void hp_barrier(void)
 {
-	/* A seccomp filter added since: processors drain their stores far sooner than
-	 * this. */
+	/* If seccomp has denied it since, wait far longer than stores take to drain. */
 	if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) < 0)
 		hp_sleep_us(STORE_DRAIN_US);
 }

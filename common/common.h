@@ -28,8 +28,7 @@ static inline uintptr_t hp_round_up(uintptr_t value, size_t unit)
 	return hp_round_down(value + unit - 1, unit);
 }
 
-/* Sets hugepin_last_error() and logs it. Call it under no lock: the logger may allocate.
- */
+/* Sets hugepin_last_error() and logs it. Hold no lock: the logger may allocate. */
 void hp_set_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* hp_set_error(), as an expression whose value is @err. */

@@ -1,3 +1,4 @@
+/* Memory that a fork wipes, cancellation, the clock and pauses. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>

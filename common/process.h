@@ -18,6 +18,5 @@ uint64_t hp_now_ns(void);
 
 void hp_sleep_us(long microseconds);
 
-/* One round of waiting for another thread: yields at first, and sleeps in later rounds.
- */
+/* One round of waiting for another thread: early rounds yield, later ones sleep. */
 void hp_pause(unsigned round);

@@ -14,8 +14,7 @@ static bool have_key;
 
 static void release_index(void *slot)
 {
-	/* Other destructors may still call the library, and nothing would release again.
-	 */
+	/* A later destructor must not claim an index that nothing would release. */
 	exiting = true;
 	hp_thread_index = 0;
 	atomic_store_explicit((atomic_bool *)slot, false, memory_order_release);

@@ -1,7 +1,6 @@
 /*
  * The inside of a hugepin_system. hugepin_system_open() fills it in and nothing writes to
- * it afterwards, so the other calls need no lock. Other folders use only the public
- * calls.
+ * it afterwards, so the other calls need no lock. Other folders use only public calls.
  */
 #pragma once
 

@@ -22,8 +22,7 @@ struct search {
 	char *reason;
 };
 
-/* Chunks grow with the pool, so that there are few of them and the newest wastes little.
- */
+/* Chunks grow with the pool, so that they are few and the newest wastes little. */
 static size_t wished_length(const struct hugepin_mpool *pool,
 			    const struct hp_order *order)
 {
@@ -36,8 +35,7 @@ static size_t wished_length(const struct hugepin_mpool *pool,
 		wish = MAX(wish, BLOCKS_PER_CHUNK * MIN(order->length, HP_CHUNK_SIZE));
 	wish = MIN(wish, HP_CHUNK_SIZE);
 
-	/* Past its fair size the pool creeps, though never by so little that chunks
-	 * swarm. */
+	/* Past its fair size the pool grows by less, but never by tiny chunks. */
 	wish = MIN(wish, MAX(fair_room, MAX(mapped / 64, FIRST_CHUNK_SIZE)));
 	/* Leave locked memory for the caches' other regions. */
 	if (!LIST_EMPTY(&pool->pinners) && mapped < locked)

@@ -1,5 +1,4 @@
-/* Reads the pool's counters, and checks them and its lists against the chunks themselves.
- */
+/* Checks the pool's lists and counters against the chunks themselves. */
 #include <errno.h>
 
 #include "mpool/pool.h"

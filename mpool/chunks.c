@@ -11,8 +11,7 @@ struct hp_chunk *hp_chunk_new(const struct hp_mapping *mapping)
 	size_t tags_size = mapping->length / HP_GRAIN * sizeof(hp_tag);
 	struct hp_chunk *chunk;
 
-	/* calloc() leaves a large table untouched, and large blocks write to little of
-	 * it. */
+	/* calloc() leaves a large table untouched, and large blocks use little of it. */
 	chunk = calloc(1, sizeof(*chunk) + HP_LINE_PAIR + tags_size + spans_size);
 	if (!chunk)
 		return NULL;

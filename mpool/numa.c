@@ -72,8 +72,7 @@ static int read_environment(enum hugepin_numa *numa, int *node)
 	return 0;
 }
 
-/* Narrows the mask of allowed nodes to the chosen one. False if that is not among them.
- */
+/* Narrows the mask of allowed nodes to the chosen one. False if it is not allowed. */
 static bool narrow_mask(struct hp_placement *placement)
 {
 	unsigned long *word = &placement->mask[placement->node / LONG_WIDTH];

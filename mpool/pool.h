@@ -1,6 +1,5 @@
 /*
- * The pool's insides. Nothing here lies in pinned memory, where a peer could overwrite
- * it.
+ * The pool's insides. None of it is in pinned memory, where a peer could overwrite it.
  *
  * A chunk is one mapping, and belongs to a heap, which cuts it into spans. A span is
  * free, one large block, or a slab of equal small blocks. Each thread keeps freed small
@@ -9,8 +8,7 @@
  * Concurrency. A thread touches the allocator only between hp_enter() and hp_leave(),
  * which are plain stores to its own flag. hp_stop() waits until every thread has left,
  * and keeps them out: the caller then owns everything. Chunks come and go only then, so
- * finding one needs no lock. Nothing that has entered or stopped calls a backend or the
- * logger.
+ * finding one needs no lock. Whoever has entered or stopped calls no backend or logger.
  *
  * Lock order: resize_lock, stop_lock, a thread's slab lock, a heap's lock.
  */
@@ -43,8 +41,7 @@ enum {
  * A tag describes the small block that starts at a grain. It is 0 if none does or the
  * block is back in its slab, the class plus 1 while it is live, and a thread's mark while
  * it is in that thread's bin. If two threads free a block at once, both may put it in
- * their bins: only the entry whose mark stuck counts, and the other is dropped when it is
- * reached.
+ * their bins: only the entry whose mark stuck counts, and the other is dropped later.
  */
 typedef _Atomic uint16_t hp_tag;
 
@@ -53,14 +50,13 @@ enum { HP_TAG_BINNED = 0x8000 };
 enum hp_span_kind { HP_SPAN_FREE, HP_SPAN_LARGE, HP_SPAN_SLAB };
 
 struct hp_span {
-	/* Under the heap's lock; a slab's place does not change while it has blocks out.
-	 */
+	/* Under the heap's lock. A slab stays in place while it has blocks out. */
 	struct hp_chunk *chunk;
 	size_t offset, length;
 	struct hp_span *before, *after; /* its neighbours in the chunk */
 	enum hp_span_kind kind;
 
-	/* In a free list, or among the spares; for a slab, as what follows. */
+	/* In a free list or the spares. A slab's is under its owner's lock. */
 	LIST_ENTRY(hp_span) link;
 
 	/* Under the owner's lock. */
@@ -73,8 +69,7 @@ LIST_HEAD(hp_span_list, hp_span);
 struct hp_chunk {
 	struct hp_mapping mapping;
 	hp_tag *tags; /* one for each grain */
-	/* By unit, under the heap's lock: a slab at all of its own, others at the first.
-	 */
+	/* By unit, under the heap's lock: a span at its first, a slab at each. */
 	struct hp_span **spans;
 	struct hp_heap *heap;
 	size_t piece_length; /* if it is pinned in pieces, or else 0 */
@@ -116,8 +111,7 @@ struct hp_thread {
 	_Alignas(HP_LINE_PAIR) atomic_bool entered;
 	atomic_bool stopped;
 	uint16_t mark;
-	unsigned
-		collisions; /* how often it had to wait for a heap that is not its home */
+	unsigned collisions; /* waits for a heap that is not its home */
 	unsigned home;
 	struct hp_bin bins[HP_CLASSES];
 	struct hp_slabs slabs;
@@ -144,8 +138,7 @@ struct hugepin_mpool {
 	struct hugepin_mpool_attr attr; /* without its strings */
 	struct hp_sources sources;
 	bool has_barrier, is_poisoned;
-	uint8_t classes[HP_SMALL_MAX /
-			HP_GRAIN]; /* by the grain of a block's last byte */
+	uint8_t classes[HP_SMALL_MAX / HP_GRAIN]; /* by a block's last grain */
 
 	/* Changed only with resize_lock held and the threads stopped. */
 	struct hp_chunk *hints[HP_HINTS]; /* a guess by address bits */

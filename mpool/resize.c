@@ -59,8 +59,7 @@ static void retire(struct hugepin_mpool *pool, size_t position)
 /* With the threads stopped: leaves each heap at most @keep idle bytes. */
 static void retire_idle(struct hugepin_mpool *pool, size_t keep)
 {
-	/* This also drops any entry of a double free, which may point into an idle chunk.
-	 */
+	/* This also drops a double free's entry, which may be in an idle chunk. */
 	hp_bins_drain(pool);
 	for (size_t i = pool->chunk_count; i-- > 0;) {
 		const struct hp_chunk *chunk = pool->chunks[i];
@@ -172,8 +171,7 @@ static void update_fair_bytes(struct hugepin_mpool *pool, size_t request)
 	pool->fair_bytes = live + live / 6 + MAX(threads, 1) * HP_CHUNK_SIZE;
 }
 
-/* Gives a thread that keeps colliding in others' heaps a chunk of its own, if that is
- * cheap. */
+/* Gives a thread that keeps colliding in others' heaps its own chunk, if it is cheap. */
 static void *spread(struct hugepin_mpool *pool, const struct hp_request *request)
 {
 	struct hp_order order = order_for(pool, request->length, request->alignment);
@@ -208,8 +206,7 @@ static bool has_idle_chunks(const struct hugepin_mpool *pool)
 	return false;
 }
 
-/* Looks everywhere. If that fails the idle chunks are too small, and only use up limits.
- */
+/* Looks everywhere. If that fails, idle chunks are too small and only use up limits. */
 static void *scavenge(struct hugepin_mpool *pool, const struct hp_request *request)
 {
 	struct hp_thread *thread = hp_stop(pool);
@@ -271,8 +268,7 @@ int hp_pool_grow(struct hugepin_mpool *pool, const struct hp_request *request,
 
 void hp_pool_shrink(struct hugepin_mpool *pool)
 {
-	/* A free waits for nobody's pinning, and may itself come from a backend's
-	 * callback. */
+	/* A free waits for nobody's pinning, and may come from a backend's callback. */
 	if (pthread_mutex_trylock(&pool->resize_lock) != 0)
 		return;
 	pool->cancel_state = hp_forbid_cancel();

@@ -1,8 +1,7 @@
 /*
  * Each thread's state, and stopping them all. A thread sets `entered` and reads
  * `stopped`; hp_stop() sets `stopped` and reads `entered`. membarrier() puts the fence
- * between the two steps on both sides, so one sees the other, and only the rare side
- * pays.
+ * between the two steps on both sides, so one sees the other. Only the rare side pays.
  *
  * Threads that have no index, or no membarrier(), take turns as the stand-in.
  */

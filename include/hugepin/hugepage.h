@@ -125,8 +125,7 @@ enum hugepin_source {
 enum hugepin_mount_state {
 	HUGEPIN_MOUNT_USABLE,
 	HUGEPIN_MOUNT_HIDDEN, /* another mount covers it */
-	HUGEPIN_MOUNT_REMOTE, /* its path crosses a network or FUSE mount, which may hang
-			       */
+	HUGEPIN_MOUNT_REMOTE, /* it lies behind a network or FUSE mount, which may hang */
 	HUGEPIN_MOUNT_MISSING, /* its directory is gone or cannot be reached */
 	HUGEPIN_MOUNT_READ_ONLY,
 	HUGEPIN_MOUNT_DENIED, /* this user may not create files in it */

@@ -15,8 +15,7 @@ struct hugepin_rcache;
 struct hugepin_region;
 
 enum {
-	HUGEPIN_MPOOL_STRICT =
-		1, /* fail rather than take smaller pages or another node */
+	HUGEPIN_MPOOL_STRICT = 1, /* fail, and take no smaller pages or other node */
 	HUGEPIN_MPOOL_SHARED = 2, /* other processes may map it: hugepin_mpool_export() */
 };
 
@@ -49,7 +48,7 @@ enum hugepin_backing {
  * @max_bytes: the most bytes mapped at once, or 0
  * @reserve_bytes: bytes to map and pin at once, and to keep until the pool is destroyed
  * @max_idle_bytes: how many bytes of empty chunks to keep for each thread. With 0 it
- * starts at 32 MiB, and rises to at most 1 GiB if chunks have to be mapped again.
+ *                  starts at 32 MiB, and rises up to 1 GiB if chunks are mapped again.
  * @numa: where pages are placed
  * @node: the node, for HUGEPIN_NUMA_NODE
  * @device: a name such as "mlx5_0", for HUGEPIN_NUMA_DEVICE
@@ -74,14 +73,13 @@ struct hugepin_mpool_attr {
  * @pool: receives the pool
  *
  * A pool belongs to the process that made it. A child does not inherit its memory: there,
- * hugepin_mpool_free() and hugepin_mpool_destroy() do nothing, and other calls fail with
- * -ECHILD.
+ * hugepin_mpool_free() and hugepin_mpool_destroy() do nothing; other calls are -ECHILD.
  *
  * While a backend pins or unpins a chunk it may free to the pool, and allocate what the
  * pool has room for. A call that would grow, trim or count the pool is -EDEADLK there.
  *
- * Returns: 0, -EINVAL, -ENODEV for an unknown device, or as hugepin_mpool_alloc() if the
- * reserve cannot be had.
+ * Returns: 0, -EINVAL, -ENODEV for an unknown device, the error from looking up the
+ * mount, such as -ENOENT, or as hugepin_mpool_alloc() if the reserve cannot be had.
  * Since: 0.1
  */
 int hugepin_mpool_create(const struct hugepin_mpool_attr *attr,
@@ -235,8 +233,7 @@ const char *hugepin_backing_name(enum hugepin_backing backing);
  * @pool: the pool
  *
  * Gives every empty chunk back to the system, except the reserve. A chunk on which a
- * region is held stays mapped until a later trim, or until the pool next grows or
- * shrinks.
+ * region is held stays mapped until the pool is next trimmed, grows or shrinks.
  *
  * Returns: how many bytes were unmapped.
  * Since: 0.1
@@ -262,8 +259,7 @@ int hugepin_mpool_add_cache(struct hugepin_mpool *pool, struct hugepin_rcache *c
  * @pool: the pool
  * @cache: a cache given to hugepin_mpool_add_cache()
  *
- * Unpins every chunk from @cache. No other thread may be getting the pool's memory from
- * it.
+ * Unpins every chunk from @cache. No other thread may be getting pool memory from it.
  *
  * Returns: 0, -EINVAL, -ENOENT, or -EBUSY while @cache has a held region on the pool.
  * Since: 0.1
@@ -288,8 +284,7 @@ int hugepin_mpool_export(struct hugepin_mpool *pool, const void *address, int *f
 
 /**
  * hugepin_segment_map:
- * @fd: a descriptor from hugepin_mpool_export(), in any process; it may be closed
- * afterwards
+ * @fd: a descriptor from hugepin_mpool_export(), in any process; it is not kept
  * @segment: receives the mapping of the whole chunk
  *
  * Pass the segment to hugepin_rcache_add_stable() to have its registrations cached.

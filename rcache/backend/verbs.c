@@ -60,8 +60,7 @@ int hugepin_backend_verbs(struct ibv_pd *pd, struct hugepin_backend *backend)
 
 	/*
 	 * Never HUGEPIN_BACKEND_FORK_SAFE: ibv_fork_init() makes pins hide their pages,
-	 * it may yet be called, and ibv_is_fork_initialized() does not always admit to
-	 * it.
+	 * it may yet be called, and ibv_is_fork_initialized() does not always say so.
 	 */
 	*backend = (struct hugepin_backend){
 		.size = sizeof(*backend),

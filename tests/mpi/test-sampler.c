@@ -18,4 +18,3 @@ LOOP_TEST(samples_are_the_means_of_equal_batches, sizeof(cases) / sizeof(cases[0
 	for (int i = 0; i < rounds / batch; i++)
 		ck_assert_double_eq(samples[i], i * batch + (batch - 1) / 2.0);
 }
-END_TEST

@@ -31,7 +31,6 @@ TEST(bad_requests_change_nothing)
 	ck_assert_uint_eq(pool_stats(pool).live_blocks + pool_stats(pool).bad_frees, 0);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(bad_settings_are_named)
 {
@@ -59,7 +58,6 @@ TEST(bad_settings_are_named)
 	      -ENODEV, "..");
 	ck_assert_ptr_null(pool);
 }
-END_TEST
 
 TEST(attributes_of_older_and_newer_headers_work)
 {
@@ -82,7 +80,6 @@ TEST(attributes_of_older_and_newer_headers_work)
 	both.future = 1;
 	ck_assert_int_eq(hugepin_mpool_create(&both.attr, &pool), -E2BIG);
 }
-END_TEST
 
 TEST(bad_variables_are_named_unless_the_program_chose)
 {
@@ -104,7 +101,6 @@ TEST(bad_variables_are_named_unless_the_program_chose)
 	FAILS(hugepin_mpool_create(NULL, &pool), -EINVAL, "HUGEPIN_PAGE_SIZE");
 	end_pool(new_pool(ATTR(.page_size = 2 * MIB)));
 }
-END_TEST
 
 LOOP_TEST(every_alignment_is_honoured, COUNT(sizes))
 {
@@ -123,7 +119,6 @@ LOOP_TEST(every_alignment_is_honoured, COUNT(sizes))
 	ck_assert_uint_le(pool_stats(pool).peak_mapped_bytes, 17 * sizes[_i] + 2 * CHUNK);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(an_aligned_block_is_reused)
 {
@@ -137,7 +132,6 @@ TEST(an_aligned_block_is_reused)
 	ck_assert_uint_eq(pool_stats(pool).maps, 1);
 	end_pool(pool);
 }
-END_TEST
 
 LOOP_TEST(zalloc_clears_a_used_block, COUNT(sizes))
 {
@@ -150,7 +144,6 @@ LOOP_TEST(zalloc_clears_a_used_block, COUNT(sizes))
 	ck_assert(is_filled(memory, sizes[_i], 0));
 	end_pool(pool);
 }
-END_TEST
 
 LOOP_TEST(bad_frees_are_counted_and_corrupt_nothing, COUNT(sizes))
 {
@@ -181,7 +174,6 @@ LOOP_TEST(bad_frees_are_counted_and_corrupt_nothing, COUNT(sizes))
 	end_pool(pool);
 	end_pool(other);
 }
-END_TEST
 
 __attribute__((no_sanitize_address)) static void scribble(struct iovec range)
 {
@@ -206,7 +198,6 @@ TEST(a_stray_write_cannot_corrupt_the_pool)
 	ck_assert_uint_eq(pool_stats(pool).bad_frees, 0);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(failed_realloc_keeps_the_block)
 {
@@ -220,7 +211,6 @@ TEST(failed_realloc_keeps_the_block)
 	ck_assert(is_filled(memory, 100, 7));
 	end_pool(pool);
 }
-END_TEST
 
 TEST(growing_in_small_steps_moves_seldom)
 {
@@ -239,4 +229,3 @@ TEST(growing_in_small_steps_moves_seldom)
 	ck_assert_uint_lt(moves, 100);
 	end_pool(pool);
 }
-END_TEST

@@ -66,7 +66,6 @@ TEST(a_chunk_is_pinned_once_with_the_pools_rights)
 	ck_assert_int_eq(hugepin_rcache_destroy(cache), -EBUSY);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(a_held_chunk_is_never_unmapped)
 {
@@ -86,7 +85,6 @@ TEST(a_held_chunk_is_never_unmapped)
 	ck_assert(!is_mapped(memory) && fake.live_pins == 0);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(idle_chunks_go_back_unasked)
 {
@@ -102,7 +100,6 @@ TEST(idle_chunks_go_back_unasked)
 	ck_assert_uint_eq(pool_stats(pool).mapped_bytes, 0);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 LOOP_TEST(a_cycle_settles_to_no_pins, 3)
 {
@@ -114,7 +111,6 @@ LOOP_TEST(a_cycle_settles_to_no_pins, 3)
 	ck_assert_uint_eq(fake.pins, size > CHUNK ? 2 : 1);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(the_reserve_is_pinned_at_once_and_stays)
 {
@@ -127,7 +123,6 @@ TEST(the_reserve_is_pinned_at_once_and_stays)
 	ck_assert_uint_eq(fake.pins, 1);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 /* The limit is the pool's cap, the backend's bytes, or the cache's budget. */
 LOOP_TEST(a_limit_can_be_used_up_and_used_again, 6)
@@ -151,7 +146,6 @@ LOOP_TEST(a_limit_can_be_used_up_and_used_again, 6)
 	take_and_touch(pool, limit / 4 * 3);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(a_broken_backend_is_not_retried)
 {
@@ -166,7 +160,6 @@ TEST(a_broken_backend_is_not_retried)
 	take_and_touch(pool, 100);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 static int use_the_pool(struct fake_backend *backend, const struct fake_pin *pin)
 {
@@ -189,7 +182,6 @@ TEST(a_backend_that_calls_the_pool_does_not_deadlock)
 	ck_assert_uint_eq(fake.pins, 2);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(a_block_beyond_the_backends_longest_is_pinned_in_pieces)
 {
@@ -205,7 +197,6 @@ TEST(a_block_beyond_the_backends_longest_is_pinned_in_pieces)
 	ck_assert_uint_eq(fake.live_bytes, 10 * MIB);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(no_shorter_block_straddles_two_pieces)
 {
@@ -218,7 +209,6 @@ TEST(no_shorter_block_straddles_two_pieces)
 	ck_assert_uint_eq(fake.pin_calls, 4);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(an_unrelated_cache_hears_that_a_chunk_went)
 {
@@ -234,7 +224,6 @@ TEST(an_unrelated_cache_hears_that_a_chunk_went)
 	ck_assert_int_eq(hugepin_rcache_lookup(cache, memory, MIB, 0, &region), -ENOENT);
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(a_second_cache_pins_old_and_new_chunks)
 {
@@ -262,7 +251,6 @@ TEST(a_second_cache_pins_old_and_new_chunks)
 	OK(hugepin_rcache_destroy(second));
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(a_cache_that_cannot_pin_everything_pins_nothing)
 {
@@ -276,7 +264,6 @@ TEST(a_cache_that_cannot_pin_everything_pins_nothing)
 	OK(hugepin_rcache_destroy(second));
 	end_pinned_pool(pool);
 }
-END_TEST
 
 TEST(two_caches_share_one_budget)
 {
@@ -296,7 +283,6 @@ TEST(two_caches_share_one_budget)
 	OK(hugepin_rcache_destroy(second));
 	OK(hugepin_budget_destroy(attr.budget));
 }
-END_TEST
 
 TEST(a_missing_page_size_is_a_fallback_or_an_error)
 {
@@ -314,4 +300,3 @@ TEST(a_missing_page_size_is_a_fallback_or_an_error)
 	      "no hugepages of 512 KiB");
 	end_pool(pool);
 }
-END_TEST

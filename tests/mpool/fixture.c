@@ -1,3 +1,4 @@
+/* Pools, caches, notices and children for the pool's tests. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdio.h>

@@ -54,9 +54,7 @@ LOOP_TEST(mapped_is_within_a_quarter_of_live_plus_a_chunk_a_thread,
 		pthread_join(threads[i], NULL);
 	ck_assert_uint_le(pool_stats(pool).peak_mapped_bytes,
 			  peak + peak / 4 + count * CHUNK);
-	/* The bound was not met by giving chunks back and mapping them again all the
-	 * time. */
+	/* The bound was not met by unmapping and mapping chunks all the time. */
 	ck_assert_uint_lt(pool_stats(pool).maps, 100);
 	end_pool(pool);
 }
-END_TEST

@@ -1,3 +1,4 @@
+/* Reads and changes the guest's hugepage counters and mounts. */
 #include <fcntl.h>
 #include <limits.h>
 #include <sched.h>

@@ -1,5 +1,4 @@
-/* Changes to the guest's hugepages, mounts and cgroups, for tests that run as its root.
- */
+/* Changes to the guest's hugepages, mounts and cgroups. They need its root. */
 #pragma once
 
 #include "tests/mpool/fixture.h"

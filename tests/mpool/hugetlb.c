@@ -46,7 +46,6 @@ TEST(the_page_size_follows_the_need)
 	end_pool(pool);
 	ck_assert_uint_eq(available_pages(), available);
 }
-END_TEST
 
 TEST(the_page_size_can_be_chosen)
 {
@@ -67,7 +66,6 @@ TEST(the_page_size_can_be_chosen)
 	check_pages(pool, HUGE, HUGEPIN_BACKING_BASE, 4 * KIB);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(the_last_pages_are_used_before_falling_back)
 {
@@ -80,7 +78,6 @@ TEST(the_last_pages_are_used_before_falling_back)
 	check_pages(pool, 100, HUGEPIN_BACKING_THP, HUGE);
 	end_pool(pool);
 }
-END_TEST
 
 LOOP_TEST(running_out_of_hugepages_raises_no_signal, 2)
 {
@@ -88,7 +85,6 @@ LOOP_TEST(running_out_of_hugepages_raises_no_signal, 2)
 	check_limit(ATTR(.flags = _i ? SHARED : 0), 8 * MIB,
 		    "1 hugepages of 2048 KiB are free");
 }
-END_TEST
 
 TEST(a_mounts_quota_raises_no_signal)
 {
@@ -107,7 +103,6 @@ TEST(a_mounts_quota_raises_no_signal)
 	check_pages(pool, 8 * MIB, HUGEPIN_BACKING_HUGETLB, HUGE);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(unusable_mounts_are_passed_over)
 {
@@ -130,7 +125,6 @@ TEST(unusable_mounts_are_passed_over)
 	ck_assert_uint_eq(good.f_bfree, good.f_blocks - 1);
 	end_pool(pool);
 }
-END_TEST
 
 static void check_cgroup_limit(const char *root, const char *limit, unsigned flags)
 {
@@ -150,7 +144,6 @@ LOOP_TEST(a_cgroups_limit_raises_no_signal, 4)
 	check_cgroup_limit(UNIFIED, _i % 2 ? "hugetlb.2MB.rsvd.max" : "hugetlb.2MB.max",
 			   _i / 2 ? SHARED : 0);
 }
-END_TEST
 
 static int take_controller(void)
 {
@@ -188,8 +181,7 @@ TEST(a_version_1_cgroups_limit_raises_no_signal)
 	isolate_mounts();
 	write_text(UNIFIED, "cgroup.subtree_control", "-hugetlb");
 	persist(take_controller);
-	/* In a child, so that later tests get the controller back even after a failure.
-	 */
+	/* In a child, so that the controller is returned even after a failure. */
 	child = check_fork();
 	if (!child) {
 		check_cgroup_limit("/mnt", "hugetlb.2MB.limit_in_bytes", 0);
@@ -200,7 +192,6 @@ TEST(a_version_1_cgroups_limit_raises_no_signal)
 	persist(return_controller);
 	ck_assert_int_eq(status, 0);
 }
-END_TEST
 
 static bool is_empty(const char *path)
 {
@@ -243,7 +234,6 @@ LOOP_TEST(a_killed_process_leaves_nothing, 3)
 	ck_assert_uint_eq(count_pages("free_hugepages"), free_pages);
 	ck_assert_uint_eq(count_pages("resv_hugepages"), reserved);
 }
-END_TEST
 
 static int write_as_first_process(atomic_int *written, int byte)
 {
@@ -280,7 +270,6 @@ TEST(processes_with_the_same_pid_share_a_mount_but_no_pages)
 	ck_assert_int_eq(wait_for(children[0]), 0);
 	ck_assert_int_eq(wait_for(children[1]), 0);
 }
-END_TEST
 
 /* What libibverbs does with fork support on. It fails on part of a hugetlb page. */
 static int hide_from_children(struct fake_backend *fake, const struct fake_pin *pin)
@@ -308,7 +297,6 @@ LOOP_TEST(a_backend_is_given_whole_hugepages, 2)
 	end_pool(pool);
 	OK(hugepin_rcache_destroy(cache));
 }
-END_TEST
 
 TEST(a_fork_with_no_spare_page_raises_no_signal)
 {
@@ -324,4 +312,3 @@ TEST(a_fork_with_no_spare_page_raises_no_signal)
 	ck_assert_int_eq(wait_for(child), 0);
 	end_pool(pool);
 }
-END_TEST

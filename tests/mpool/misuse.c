@@ -1,5 +1,4 @@
-/* Uses a block rightly, or makes the mistake that it is told to, for a checker to find.
- */
+/* Uses a block rightly, or makes the mistake that it is told to, for a checker. */
 #include <stdlib.h>
 #include <string.h>
 

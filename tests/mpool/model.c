@@ -128,4 +128,3 @@ LOOP_TEST(random_calls_agree_with_the_model, 3)
 	end_pool(pool);
 	OK(hugepin_rcache_destroy(cache));
 }
-END_TEST

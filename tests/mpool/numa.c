@@ -59,7 +59,6 @@ LOOP_TEST(pages_are_on_the_chosen_nodes, 4)
 		ck_assert_uint_eq(bytes_on_second_node(attr), attr->node ? SIZE : 0);
 	}
 }
-END_TEST
 
 LOOP_TEST(a_local_pool_stays_on_its_creators_node, NODES)
 {
@@ -71,7 +70,6 @@ LOOP_TEST(a_local_pool_stays_on_its_creators_node, NODES)
 	ck_assert_int_eq(pool_info(pool, take(pool, 100)).node, _i);
 	end_pool(pool);
 }
-END_TEST
 
 TEST(the_environment_chooses_the_node_unless_the_program_did)
 {
@@ -86,7 +84,6 @@ TEST(the_environment_chooses_the_node_unless_the_program_did)
 	setenv("HUGEPIN_NODE", "2", 1);
 	FAILS(hugepin_mpool_create(NULL, &pool), -EINVAL, "HUGEPIN_NODE");
 }
-END_TEST
 
 TEST(pages_follow_a_devices_node)
 {
@@ -104,7 +101,6 @@ TEST(pages_follow_a_devices_node)
 	attr->device = "card0";
 	ck_assert_uint_eq(bytes_on_second_node(attr), SIZE);
 }
-END_TEST
 
 TEST(a_node_without_free_hugepages_raises_no_signal)
 {
@@ -121,4 +117,3 @@ TEST(a_node_without_free_hugepages_raises_no_signal)
 	end_pool(pool);
 	end_pool(hog);
 }
-END_TEST

@@ -55,7 +55,6 @@ TEST(a_child_neither_uses_nor_unpins_the_pool)
 	end_pool(pool);
 	OK(hugepin_rcache_destroy(cache));
 }
-END_TEST
 
 TEST(a_second_process_maps_a_block_by_descriptor)
 {
@@ -83,7 +82,6 @@ TEST(a_second_process_maps_a_block_by_descriptor)
 	ck_assert(is_filled(block, 5000, 2));
 	end_pool(pool);
 }
-END_TEST
 
 TEST(only_shared_chunks_are_exported_and_mapped)
 {
@@ -98,7 +96,6 @@ TEST(only_shared_chunks_are_exported_and_mapped)
 	FAILS(hugepin_segment_unmap(NULL), -EINVAL, "segment");
 	end_pool(pool);
 }
-END_TEST
 
 TEST(a_file_size_limit_raises_no_signal)
 {
@@ -110,7 +107,6 @@ TEST(a_file_size_limit_raises_no_signal)
 	FAILS(hugepin_mpool_alloc(pool, 4 * MIB, 0, &memory), -ENOMEM, "File too large");
 	end_pool(pool);
 }
-END_TEST
 
 static bool cycle(struct hugepin_mpool *pool, struct hugepin_rcache *cache)
 {
@@ -160,7 +156,6 @@ LOOP_TEST(alloc_get_put_and_free_make_no_system_call, 3)
 	ck_assert_int_eq(verdict, 1);
 	ck_assert_uint_eq(fake.pin_calls, 1);
 }
-END_TEST
 
 LOOP_TEST(a_denied_mbind_stops_only_a_strict_pool, 2)
 {
@@ -184,7 +179,6 @@ LOOP_TEST(a_denied_mbind_stops_only_a_strict_pool, 2)
 	FAILS(hugepin_mpool_alloc(pool, MIB, 0, &memory), -EPERM, "mbind");
 	end_pool(pool);
 }
-END_TEST
 
 TEST(base_pages_are_not_reported_as_transparent_hugepages)
 {
@@ -198,7 +192,6 @@ TEST(base_pages_are_not_reported_as_transparent_hugepages)
 	ck_assert_uint_eq(pool_stats(pool).backing_bytes[info.backing], 4 * MIB);
 	end_pool(pool);
 }
-END_TEST
 
 LOOP_TEST(little_locked_memory_serves_small_requests, 2)
 {
@@ -225,4 +218,3 @@ LOOP_TEST(little_locked_memory_serves_small_requests, 2)
 	end_pool(pool);
 	OK(hugepin_rcache_destroy(cache));
 }
-END_TEST

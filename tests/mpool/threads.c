@@ -101,7 +101,6 @@ LOOP_TEST(threads_free_each_others_blocks_while_the_pool_is_trimmed, 2)
 	end_pool(pool);
 	OK(hugepin_rcache_destroy(cache));
 }
-END_TEST
 
 static void *raced[RACED_BLOCKS];
 static atomic_uint arrivals;
@@ -142,7 +141,6 @@ TEST(of_two_frees_at_once_one_is_refused)
 	ck_assert_uint_eq(pool_stats(pool).bad_frees, (uint64_t)RACES * RACED_BLOCKS);
 	end_pool(pool);
 }
-END_TEST
 
 static void *fill_bins(void *unused)
 {
@@ -159,4 +157,3 @@ TEST(other_threads_bins_do_not_use_up_a_limit)
 	take_and_touch(pool, MIB + MIB / 2);
 	end_pool(pool);
 }
-END_TEST

@@ -32,8 +32,7 @@ void buffers_open(const struct plan *chosen)
 
 	plan = chosen;
 	page_size = (size_t)sysconf(_SC_PAGESIZE);
-	/* Left to itself, glibc soon stops giving large freed blocks back to the kernel.
-	 */
+	/* Left to itself, glibc soon stops giving large blocks back to the kernel. */
 	if (plan->buffers == BUFFERS_FREED)
 		mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	if (plan->memory == MEMORY_POOL && hugepin_mpool_create(&attr, &pool))

@@ -13,8 +13,7 @@
 
 struct job job;
 
-/* The thread that sets the status writes the message, which is read after it is joined.
- */
+/* The thread that sets the status writes the message. It is read after the join. */
 static _Atomic int own_status;
 static char message[PATH_MAX + 256];
 

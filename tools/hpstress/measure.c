@@ -243,8 +243,7 @@ static struct buffer describe_buffer(const struct phase *phase, int slices, int 
 static void worker_init(struct worker *worker, const struct phase *phase, int thread,
 			int bytes)
 {
-	/* Nothing of the rest of the run is in the key, so a case can be replayed alone.
-	 */
+	/* Only this case goes into the key, so that it can be replayed alone. */
 	const int identity[] = { (int)(phase->pattern - patterns), phase->ranks, bytes,
 				 job.rank / phase->ranks, thread };
 

@@ -19,8 +19,7 @@ struct phase {
 	void (*heartbeat)(void); /* called between rounds, on the main thread */
 };
 
-/* Where a rank's time went, in seconds. What the total has besides was spent computing.
- */
+/* Where a rank's time went, in seconds. The rest of the total was spent computing. */
 struct time_use {
 	uint64_t rounds;
 	double neighbours, global, total;
@@ -29,15 +28,13 @@ struct time_use {
 void time_use_add(struct time_use *sum, const struct time_use *part);
 
 struct measurement {
-	/* Over every active rank; valid on rank 0. Times are microseconds for one round.
-	 */
+	/* Over all active ranks, valid on rank 0. Times are microseconds a round. */
 	int repetitions; /* of the thread that made the fewest */
 	double t_min, t_max, t_avg;
 	double *samples; /* the caller frees them */
 	size_t sample_count;
 
-	/* This rank's, summed over its threads, without the first and last round of each.
-	 */
+	/* This rank's, summed over its threads, less their first and last rounds. */
 	struct time_use use;
 	double pinned_bytes; /* while the buffers were still there */
 };

@@ -10,12 +10,10 @@ struct round {
 	MPI_Comm group;
 	MPI_Win window; /* one for all groups, in which this one begins at window_base */
 	int window_base;
-	MPI_Aint
-		window_offset; /* of the buffer in it: the same on all ranks of a group */
+	MPI_Aint window_offset; /* of the buffer in it; alike throughout a group */
 	int rank, ranks, root, bytes;
 	unsigned char *send, *receive;
-	int *counts,
-		*displacements; /* one for each rank, filled by the pattern's plan() */
+	int *counts, *displacements; /* by rank, filled by the pattern's plan() */
 };
 
 enum { SUM_OF_ALL = -1 }; /* every rank's data, added as 32-bit words */
@@ -39,8 +37,7 @@ struct pattern {
 	int throughput; /* messages that count towards MB/s, or 0 if it has none */
 	enum pattern_window window;
 	bool pair; /* it takes exactly two ranks */
-	bool round_trip; /* half of the time on rank 0, where it starts and ends, counts
-			  */
+	bool round_trip; /* its time is half of what rank 0 measures */
 	bool neighbours; /* it waits on neighbours, not on the whole group */
 	bool words; /* it takes only whole 32-bit words */
 };

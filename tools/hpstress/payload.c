@@ -43,8 +43,7 @@ static void generate_sum(const struct payload *payload, size_t index, size_t len
 	}
 }
 
-/* A walk over the expected bytes: the next @length of them, after @done, are at @bytes.
- */
+/* A walk over the expected bytes: @bytes has the @length that come after @done. */
 struct walk {
 	const struct payload *payload;
 	struct origin origin;

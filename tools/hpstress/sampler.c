@@ -1,5 +1,4 @@
-/* When the batches run out, neighbours merge, so memory stays fixed in a run of any
- * length. */
+/* When the batches run out, neighbours merge, so any run takes the same memory. */
 #include <string.h>
 
 #include "tools/hpstress/sampler.h"
