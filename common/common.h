@@ -17,6 +17,9 @@
 #define HP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define HP_OFFSET_AFTER(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 
+/* The kernel's own bound is no higher. */
+enum { HP_MAX_NODES = 1024 };
+
 /* @unit is a power of two. */
 static inline uintptr_t hp_round_down(uintptr_t value, size_t unit)
 {

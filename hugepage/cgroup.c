@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "hugepage/system.h"
 
@@ -44,14 +43,6 @@ static char *read_v1_path(const struct hugepin_system *system)
 	return found;
 }
 
-static bool exists(const struct hugepin_system *system, const char *directory,
-		   const char *name)
-{
-	struct hp_path path;
-
-	return access(hp_path(&path, system, directory, name), F_OK) == 0;
-}
-
 /*
  * A container without a cgroup namespace sees its whole path in /proc, but has only its
  * own subtree mounted. So drop leading names until the rest is there.
@@ -61,7 +52,7 @@ static char *locate(const struct hugepin_system *system, const char *mount,
 {
 	char *directory;
 
-	while (*path && !exists(system, mount, path))
+	while (*path && !hp_exists(system, mount, path))
 		path = strchrnul(path + 1, '/');
 	if (asprintf(&directory, "%s%s", mount, strcmp(path, "/") ? path : "") < 0)
 		return NULL;
@@ -79,7 +70,7 @@ static int add_file(const struct hugepin_system *system, struct hp_cgroup_files 
 		 v1 ? "limit_in_bytes" : "max");
 	snprintf(file.usage, sizeof(file.usage), "%s.%s", stem,
 		 v1 ? "usage_in_bytes" : "current");
-	if (!exists(system, directory, file.limit))
+	if (!hp_exists(system, directory, file.limit))
 		return 0;
 
 	files = hp_grow(list->files, list->count, sizeof(*files));

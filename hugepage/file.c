@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "hugepage/system.h"
 
@@ -13,6 +14,14 @@ const char *hp_path(struct hp_path *path, const struct hugepin_system *system,
 			      directory, name);
 
 	return length < 0 || (size_t)length >= sizeof(path->text) ? "" : path->text;
+}
+
+bool hp_exists(const struct hugepin_system *system, const char *directory,
+	       const char *name)
+{
+	struct hp_path path;
+
+	return access(hp_path(&path, system, directory, name), F_OK) == 0;
 }
 
 static void keep_value(char *line, size_t key_length)

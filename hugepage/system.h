@@ -10,8 +10,11 @@
 
 #include "common/common.h"
 
-/* The kernel's own bounds on nodes and hugepage sizes are no higher. */
-enum { HP_MAX_NODES = 1024, HP_MAX_PAGE_SIZES = 64 };
+#define HP_SYS_POOLS "/sys/kernel/mm/hugepages"
+#define HP_SYS_NODES "/sys/devices/system/node"
+
+/* One for each power of two. */
+enum { HP_MAX_PAGE_SIZES = 64 };
 
 struct hp_node_set {
 	bool has[HP_MAX_NODES];
@@ -23,6 +26,14 @@ enum hp_cover {
 	HP_COVER_PERHAPS, /* under a later tmpfs, but it may have been moved there */
 	HP_COVER_REMOTE,
 	HP_COVER_HIDDEN,
+};
+
+enum hp_filesystem { HP_FS_HUGETLB, HP_FS_MEMORY, HP_FS_LOCAL, HP_FS_REMOTE };
+
+/* Any line of the mount table. */
+struct hp_table_entry {
+	char *path;
+	enum hp_filesystem filesystem;
 };
 
 /* A hugetlbfs line of the mount table. */
@@ -88,6 +99,9 @@ struct hp_path {
 const char *hp_path(struct hp_path *path, const struct hugepin_system *system,
 		    const char *directory, const char *name);
 
+bool hp_exists(const struct hugepin_system *system, const char *directory,
+	       const char *name);
+
 /*
  * The rest of the first line that begins with @key, trimmed, for the caller to free; or
  * NULL with errno set. An empty @key gives the first line.
@@ -105,6 +119,10 @@ void *hp_grow(void *array, size_t count, size_t item_size);
 /* table.c. @table starts zeroed. On failure it still needs hp_mount_table_free(). */
 int hp_mount_table_read(const char *path, struct hp_mount_table *table);
 void hp_mount_table_free(struct hp_mount_table *table);
+
+/* cover.c. @mounts has one for each hugetlbfs entry, in order. */
+int hp_find_covers(const struct hp_table_entry *entries, size_t count,
+		   struct hp_mount *mounts);
 
 /* pages.c */
 void hp_pages_discover(struct hugepin_system *system);

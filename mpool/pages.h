@@ -7,7 +7,7 @@
 
 #include "common/common.h"
 
-enum { HP_MAX_NODES = 1024, HP_REASON_SIZE = 200 };
+enum { HP_REASON_SIZE = 200 };
 
 /* A chunk is no larger than this unless one block, or one page, is. */
 #define HP_CHUNK_SIZE ((size_t)32 << 20)
