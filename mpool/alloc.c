@@ -32,9 +32,9 @@ static inline unsigned class_of(const struct hugepin_mpool *pool, size_t size,
 /* The class of the live small block at @offset, or HP_CLASSES and more. */
 static inline unsigned class_at(const struct hp_chunk *chunk, size_t offset)
 {
-	return hp_unlikely(offset % HP_GRAIN) ?
-		       HP_CLASSES :
-		       hp_tag_read(&chunk->tags[offset / HP_GRAIN]) - 1;
+	if (hp_unlikely(offset % HP_GRAIN))
+		return HP_CLASSES;
+	return hp_tag_read(&chunk->tags[offset / HP_GRAIN]) - 1;
 }
 
 /* The newest block in the bin, or NULL if there is none or it is another thread's. */
@@ -297,8 +297,10 @@ int hugepin_mpool_realloc(struct hugepin_mpool *pool, size_t size, size_t alignm
 	void *block = NULL;
 	bool could_stay;
 
-	if (err || !*memory)
-		return err ? err : hugepin_mpool_alloc(pool, size, alignment, memory);
+	if (err)
+		return err;
+	if (!*memory)
+		return hugepin_mpool_alloc(pool, size, alignment, memory);
 	old_size = hugepin_mpool_usable_size(pool, *memory);
 	if (!old_size)
 		return hp_fail(-EINVAL, "%p is no live block of this pool", *memory);

@@ -61,8 +61,7 @@ struct hp_chunk *hp_chunks_search(const struct hugepin_mpool *pool, const void *
 	size_t count = count_up_to(pool, address);
 	struct hp_chunk *chunk = count ? pool->chunks[count - 1] : NULL;
 
-	return chunk && hp_chunk_offset(chunk, address) < chunk->mapping.length ? chunk :
-										  NULL;
+	return chunk && hp_chunk_holds(chunk, address) ? chunk : NULL;
 }
 
 int hp_chunks_insert(struct hugepin_mpool *pool, struct hp_chunk *chunk)

@@ -130,8 +130,7 @@ int hp_placement_init(struct hp_placement *placement,
 	placement->wanted = placement->node >= 0 || numa == HUGEPIN_NUMA_INTERLEAVE;
 	if (!placement->wanted)
 		return 0;
-	if (get_mempolicy(NULL, placement->mask, MASK_BITS, NULL, MPOL_F_MEMS_ALLOWED) <
-	    0) {
+	if (get_mempolicy(NULL, placement->mask, MASK_BITS, NULL, MPOL_F_MEMS_ALLOWED)) {
 		placement->error = -errno;
 	} else if (placement->node >= 0 && !narrow_mask(placement)) {
 		if (numa == HUGEPIN_NUMA_NODE)
@@ -144,23 +143,17 @@ int hp_placement_init(struct hp_placement *placement,
 	return 0;
 }
 
-static bool is_hugetlb(const struct hp_mapping *mapping)
-{
-	return mapping->backing <= HUGEPIN_BACKING_HUGETLB;
-}
-
 int hp_placement_apply(const struct hp_placement *placement,
 		       const struct hp_mapping *mapping)
 {
 	/* Ordinary pages that are bound to a full node wake the OOM killer. */
-	int mode = is_hugetlb(mapping) ? MPOL_BIND : MPOL_PREFERRED;
+	int mode = hp_is_hugetlb(mapping->backing) ? MPOL_BIND : MPOL_PREFERRED;
 
 	if (!placement->wanted || placement->error)
 		return placement->error;
 	if (placement->node == HUGEPIN_ALL_NODES)
 		mode = MPOL_INTERLEAVE;
-	if (mbind(mapping->base, mapping->length, mode, placement->mask, MASK_BITS, 0) <
-	    0)
+	if (mbind(mapping->base, mapping->length, mode, placement->mask, MASK_BITS, 0))
 		return -errno;
 	return 0;
 }
@@ -172,7 +165,7 @@ int hp_placement_verify(const struct hp_placement *placement,
 	int nodes[PAGES_PER_QUERY];
 	size_t offset = 0, count;
 
-	if (placement->node == HUGEPIN_ALL_NODES || is_hugetlb(mapping))
+	if (placement->node == HUGEPIN_ALL_NODES || hp_is_hugetlb(mapping->backing))
 		return 0;
 	while (offset < mapping->length) {
 		for (count = 0; count < PAGES_PER_QUERY && offset < mapping->length;

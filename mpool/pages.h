@@ -48,10 +48,17 @@ struct hp_mapping {
 	int fd; /* -1 unless shared */
 };
 
+static inline bool hp_is_hugetlb(enum hugepin_backing backing)
+{
+	return backing <= HUGEPIN_BACKING_HUGETLB;
+}
+
 /* sources.c */
 
 int hp_sources_open(struct hp_sources *sources, const struct hugepin_mpool_attr *attr);
 void hp_sources_close(struct hp_sources *sources);
+
+/* blame.c */
 
 /* Names the limit that made hp_map() fail with @err. */
 void hp_sources_explain(const struct hp_sources *sources, const struct hp_source *source,

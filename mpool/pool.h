@@ -193,6 +193,11 @@ static inline size_t hp_chunk_offset(const struct hp_chunk *chunk, const void *a
 	return (uintptr_t)address - (uintptr_t)chunk->mapping.base;
 }
 
+static inline bool hp_chunk_holds(const struct hp_chunk *chunk, const void *address)
+{
+	return hp_chunk_offset(chunk, address) < chunk->mapping.length;
+}
+
 /* pool.c */
 
 int hp_pool_validate_access(unsigned access);
@@ -264,8 +269,7 @@ static inline struct hp_chunk *hp_chunks_guess(const struct hugepin_mpool *pool,
 	struct hp_chunk *chunk =
 		pool->hints[((uintptr_t)address >> HP_HINT_SHIFT) % HP_HINTS];
 
-	return chunk && hp_chunk_offset(chunk, address) < chunk->mapping.length ? chunk :
-										  NULL;
+	return chunk && hp_chunk_holds(chunk, address) ? chunk : NULL;
 }
 
 static inline struct hp_chunk *hp_chunks_find(const struct hugepin_mpool *pool,
@@ -330,7 +334,7 @@ void hp_pool_shrink(struct hugepin_mpool *pool);
 /* No region on the pool may be held. */
 void hp_pool_release_all(struct hugepin_mpool *pool);
 
-/* audit.c */
+/* stats.c */
 
 /* With the threads stopped. */
 struct hugepin_mpool_stats hp_pool_count(const struct hugepin_mpool *pool);

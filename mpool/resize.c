@@ -175,6 +175,7 @@ static void update_fair_bytes(struct hugepin_mpool *pool, size_t request)
 static void *spread(struct hugepin_mpool *pool, const struct hp_request *request)
 {
 	struct hp_order order = order_for(pool, request->length, request->alignment);
+	uint64_t wanted = pool->stats.mapped_bytes + request->length + HP_CHUNK_SIZE / 2;
 	struct hp_thread *thread = hp_stop(pool);
 	bool worthwhile = hp_heap_is_crowded(pool, thread);
 	char reason[HP_REASON_SIZE];
@@ -183,9 +184,7 @@ static void *spread(struct hugepin_mpool *pool, const struct hp_request *request
 	thread->collisions = 0;
 	if (worthwhile) {
 		update_fair_bytes(pool, request->length);
-		worthwhile =
-			pool->stats.mapped_bytes + request->length + HP_CHUNK_SIZE / 2 <=
-			pool->fair_bytes;
+		worthwhile = wanted <= pool->fair_bytes;
 		/* If this fails, nobody tries again until the pool has grown. */
 		pool->may_spread = !worthwhile;
 	}
