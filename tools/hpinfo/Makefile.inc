@@ -1,7 +1,8 @@
 bin_PROGRAMS += tools/hpinfo/hpinfo
-tools_hpinfo_hpinfo_SOURCES = tools/hpinfo/check.c tools/hpinfo/device.c \
-	tools/hpinfo/format.c tools/hpinfo/hpinfo.h tools/hpinfo/limits.c \
-	tools/hpinfo/main.c tools/hpinfo/probe.c tools/hpinfo/sections.c \
+tools_hpinfo_hpinfo_SOURCES = tools/hpinfo/check.c tools/hpinfo/commands.c \
+	tools/hpinfo/device.c tools/hpinfo/format.c tools/hpinfo/hpinfo.h \
+	tools/hpinfo/limits.c tools/hpinfo/main.c tools/hpinfo/options.c \
+	tools/hpinfo/options.h tools/hpinfo/probe.c tools/hpinfo/sections.c \
 	tools/hpinfo/table.c tools/hpinfo/table.h
 tools_hpinfo_hpinfo_CFLAGS = $(AM_CFLAGS) $(SMARTCOLS_CFLAGS) $(JANSSON_CFLAGS) \
 	$(VERBS_CFLAGS)

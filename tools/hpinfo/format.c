@@ -1,5 +1,6 @@
 /* Turns sizes and foreign text into output for people, shells and JSON. */
 #include <err.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -124,4 +125,11 @@ void complain(const char *template, ...)
 bool has_complained(void)
 {
 	return complained;
+}
+
+int exit_status(int status)
+{
+	if (fflush(stdout) != 0 || ferror(stdout))
+		complain("cannot write the output: %s", strerror(errno));
+	return complained ? EXIT_TROUBLE : status;
 }

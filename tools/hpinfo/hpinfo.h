@@ -55,6 +55,9 @@ void complain(const char *template, ...) __attribute__((format(printf, 1, 2)));
 #define die(...) (complain(__VA_ARGS__), exit(EXIT_TROUBLE))
 bool has_complained(void);
 
+/* Flushes the output. Returns @status, or EXIT_TROUBLE after any complaint. */
+int exit_status(int status);
+
 /* limits.c */
 
 struct limit {
@@ -90,6 +93,17 @@ void for_each_cgroup_limit(const struct machine *machine, uint64_t page_size,
 			   void (*visit)(const struct hugepin_cgroup_limit *limit,
 					 uint64_t page_size, void *context),
 			   void *context);
+
+/* commands.c. Each returns a command for the user to run, which the caller frees. */
+
+char *write_command(const struct machine *machine, uint64_t value, const char *directory,
+		    const char *file);
+char *pool_command(const struct machine *machine, uint64_t page_size, int node,
+		   uint64_t total);
+char *cpuset_command(const struct machine *machine);
+char *mount_command(const struct machine *machine, const struct hugepin_mount *mount,
+		    const struct verdict *verdict);
+char *memlock_command(const struct machine *machine, uint64_t bytes);
 
 /* check.c and probe.c add their result to @document, or print it if that is NULL. */
 void report_check(const struct request *request, const struct verdict *verdict,

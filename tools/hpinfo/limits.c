@@ -1,10 +1,8 @@
-/* Lists every limit on a request for hugepages, and the command that lifts it. */
+/* Lists every limit on a request for hugepages, the tightest first. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "tools/hpinfo/hpinfo.h"
 
@@ -51,22 +49,6 @@ static void add_limit(const struct trial *trial, const char *name, uint64_t room
 	verdict->limits[place] = (struct limit){ name, room, description, command };
 }
 
-static const char *sudo(const struct trial *trial)
-{
-	return trial->machine->sysroot || geteuid() != 0 ? "sudo " : "";
-}
-
-static char *write_command(const struct trial *trial, uint64_t value,
-			   const char *directory, const char *file)
-{
-	char *path = format("%s/%s", directory, file), *word = shell_word(path);
-	char *command = format("echo %" PRIu64 " | %stee %s", value, sudo(trial), word);
-
-	free(word);
-	free(path);
-	return command;
-}
-
 /* A missing node is an answer; a counter that cannot be read is trouble. */
 static bool get_pages(const struct trial *trial, int node, struct hugepin_pages *pages)
 {
@@ -84,20 +66,11 @@ static bool get_pages(const struct trial *trial, int node, struct hugepin_pages 
 static char *grow_command(const struct trial *trial, int node, uint64_t have)
 {
 	struct hugepin_pages pages;
-	char *place, *directory, *command;
 
 	if (!get_pages(trial, node, &pages))
 		return NULL;
-	place = node == HUGEPIN_ALL_NODES ?
-			format("/sys/kernel/mm") :
-			format("/sys/devices/system/node/node%d", node);
-	directory = format("%s/hugepages/hugepages-%" PRIu64 "kB", place,
-			   trial->page_size >> 10);
-	command = write_command(trial, pages.total + left(trial->pages, have), directory,
-				"nr_hugepages");
-	free(directory);
-	free(place);
-	return command;
+	return pool_command(trial->machine, trial->page_size, node,
+			    pages.total + left(trial->pages, have));
 }
 
 uint64_t set_aside_pages(const struct hugepin_mount *mount,
@@ -131,45 +104,6 @@ static void add_supply(const struct trial *trial, const char *name, uint64_t hav
 		  grow_command(trial, node_to_grow, have));
 }
 
-static bool is_set(const struct machine *machine, const char *path)
-{
-	char *full = format("%s%s", machine->sysroot ? machine->sysroot : "", path);
-	FILE *file = fopen(full, "re");
-	bool set = file && fgetc(file) > ' ';
-
-	if (file)
-		fclose(file);
-	free(full);
-	return set;
-}
-
-/* Every version 2 cpuset on the way up that names nodes, or else the version 1 cpuset. */
-static char *cpuset_files(const struct machine *machine)
-{
-	char *directory = format("%s", machine->info.cgroup ? machine->info.cgroup : "");
-	char *words = format("%s", "");
-
-	for (char *end = strchr(directory, '\0');
-	     end && machine->info.cgroup_version == 2; end = strrchr(directory, '/')) {
-		char *path, *word, *longer;
-
-		*end = '\0';
-		path = format("%s/cpuset.mems", directory);
-		word = shell_word(path);
-		longer = is_set(machine, path) ? format(" %s%s", word, words) :
-						 format("%s", words);
-		free(words);
-		words = longer;
-		free(word);
-		free(path);
-	}
-	free(directory);
-	if (*words)
-		return words;
-	free(words);
-	return format(" \"/sys/fs/cgroup/cpuset$(cat /proc/self/cpuset)/cpuset.mems\"");
-}
-
 static void add_node_limits(const struct trial *trial, uint64_t set_aside)
 {
 	const struct machine *machine = trial->machine;
@@ -183,15 +117,10 @@ static void add_node_limits(const struct trial *trial, uint64_t set_aside)
 			  format("there is no node %d with memory", node), NULL);
 		return;
 	}
-	if (!hugepin_system_node_allowed(machine->system, node)) {
-		char *files = cpuset_files(machine);
-
+	if (!hugepin_system_node_allowed(machine->system, node))
 		add_limit(trial, "cpuset", 0,
 			  format("the cpuset leaves out node %d", node),
-			  format("%stee%s </sys/devices/system/node/has_memory",
-				 sudo(trial), files));
-		free(files);
-	}
+			  cpuset_command(machine));
 	have = MIN(pages.available + set_aside, pages.free);
 	owner = format("node %d", node);
 	add_supply(trial, "node", have, pages.on_demand,
@@ -265,33 +194,16 @@ static void add_cgroup_limit(const struct hugepin_cgroup_limit *limit, uint64_t 
 	add_limit(trial, "cgroup", left(limit->limit, limit->usage),
 		  format("%s/%s is %s, with %s in use", limit->directory, limit->file,
 			 human(limit->limit).text, human(limit->usage).text),
-		  write_command(trial, roundup(enough, page_size), limit->directory,
-				limit->file));
-}
-
-/* A remount cannot change a quota. A mount on top loses no file and can be undone. */
-static char *mount_command(const struct trial *trial, const char *path)
-{
-	char *word = shell_word(path), *command;
-
-	if (trial->mount && trial->mount->state == HUGEPIN_MOUNT_DENIED)
-		command = format("%schmod 1777 %s", sudo(trial), word);
-	else
-		command = format(
-			"%smount -t hugetlbfs -o X-mount.mkdir,mode=1777,pagesize=%" PRIu64
-			"K,size=%" PRIu64 "K none %s",
-			sudo(trial), trial->page_size >> 10, trial->verdict->bytes >> 10,
-			word);
-	free(word);
-	return command;
+		  write_command(trial->machine, roundup(enough, page_size),
+				limit->directory, limit->file));
 }
 
 static void add_mount_limit(const struct trial *trial)
 {
 	const struct hugepin_mount *mount = trial->mount;
 	const char *path = trial->request->mount;
+	char *description, *command = NULL;
 	uint64_t room = 0;
-	char *description;
 
 	if (!mount) {
 		description = format("%s is not a hugetlbfs mount", path);
@@ -308,19 +220,17 @@ static void add_mount_limit(const struct trial *trial)
 		return;
 	}
 	/* Never advise covering an ordinary directory, or mounting where it may hang. */
-	add_limit(trial, "mount", room, description,
-		  mount && mount->state != HUGEPIN_MOUNT_REMOTE &&
-				  mount->state != HUGEPIN_MOUNT_HIDDEN ?
-			  mount_command(trial, path) :
-			  NULL);
+	if (mount && mount->state != HUGEPIN_MOUNT_REMOTE &&
+	    mount->state != HUGEPIN_MOUNT_HIDDEN)
+		command = mount_command(trial->machine, mount, trial->verdict);
+	add_limit(trial, "mount", room, description, command);
 }
 
 static void add_pin_limits(const struct trial *trial)
 {
 	const struct hugepin_system_info *info = &trial->machine->info;
-	uint64_t overhead = 0, enough;
+	uint64_t overhead = 0;
 	struct pinner pinner;
-	char *command;
 
 	if (!trial->machine->sysroot) {
 		int err = pinner_open(&pinner);
@@ -339,17 +249,11 @@ static void add_pin_limits(const struct trial *trial)
 	if (info->may_exceed_locked || info->max_locked == HUGEPIN_UNLIMITED)
 		return;
 
-	enough = trial->verdict->bytes + overhead;
-	if (enough <= info->max_locked_hard)
-		command = format("ulimit -S -l %" PRIu64, enough >> 10);
-	else
-		command = format("%sprlimit --pid $$ --memlock=%" PRIu64, sudo(trial),
-				 enough);
 	add_limit(trial, "memlock", left(info->max_locked, overhead),
 		  format("locked memory (ulimit -l) is %s%s",
 			 human(info->max_locked).text,
 			 overhead ? ", some of it for io_uring" : ""),
-		  command);
+		  memlock_command(trial->machine, trial->verdict->bytes + overhead));
 }
 
 static void try_page_size(struct trial trial, uint64_t page_size, struct verdict *verdict)
