@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/hpinfo/table.h"
+#include "tools/stats/text.h"
 
 enum { MAX_CHOSEN = 64 };
 
@@ -18,19 +19,6 @@ struct table {
 	struct libscols_table *text;
 	bool sideways; /* a line for each column */
 };
-
-/* PAGE_SIZE, page-size and pagesize are one name. */
-static bool is_named(const char *key, const char *name)
-{
-	for (;; key++, name++) {
-		key += strspn(key, "_");
-		name += strspn(name, "_-");
-		if (*key != tolower((unsigned char)*name))
-			return false;
-		if (!*key)
-			return true;
-	}
-}
 
 static void choose(struct table *table, size_t column)
 {
@@ -50,7 +38,7 @@ static char *choose_named(struct table *table, const char *list)
 		size_t i = 0;
 
 		while (i < section->column_count &&
-		       !is_named(section->columns[i].key, name))
+		       !text_same_name(section->columns[i].key, name))
 			i++;
 		if (i < section->column_count)
 			choose(table, i);

@@ -320,13 +320,12 @@ bool measure(const struct phase *phase, int bytes, double deadline,
 
 	/* Backwards, since the first worker is this thread. */
 	for (int i = threads - 1; i >= 0; i--) {
+		struct worker *worker = &workers[i];
 		int err;
 
-		worker_init(&workers[i], phase, i, bytes);
-		workers[i].deadline = deadline;
-		err = i ? pthread_create(&workers[i].thread, NULL, run_rounds,
-					 &workers[i]) :
-			  0;
+		worker_init(worker, phase, i, bytes);
+		worker->deadline = deadline;
+		err = i ? pthread_create(&worker->thread, NULL, run_rounds, worker) : 0;
 		if (err)
 			job_abort("cannot start a thread", err);
 	}

@@ -328,8 +328,7 @@ void options_parse(int argc, char **argv, struct options *options)
 	plan->seed = (uint32_t)(uint64_t)(job_clock() * 1e9);
 	plan->warmup = 2;
 	plan->threads = 1;
-	while ((option = getopt_long(argc, argv, short_options, long_options, NULL)) !=
-	       -1)
+	while ((option = getopt_long(argc, argv, short_options, long_options, NULL)) >= 0)
 		set_option(options, option, argv[optind - 1]);
 	for (int i = optind; i < argc; i++)
 		set_in_plan(plan, 'p', argv[i]);

@@ -1,10 +1,9 @@
 /* The Pallas benchmarks' twelve patterns, and one-sided Put and Get around a ring. */
-#include <ctype.h>
 #include <limits.h>
 #include <stdint.h>
-#include <string.h>
 
 #include "tools/hpstress/patterns.h"
+#include "tools/stats/text.h"
 
 enum { WORD = sizeof(uint32_t), RIGHTWARDS = 0, LEFTWARDS = 1 };
 
@@ -239,22 +238,10 @@ const struct pattern patterns[PATTERN_COUNT] = {
 	  .window = WINDOW_ON_SEND },
 };
 
-static bool same_name(const char *a, const char *b)
-{
-	for (;; a++, b++) {
-		a += strspn(a, "-_");
-		b += strspn(b, "-_");
-		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
-			return false;
-		if (!*a)
-			return true;
-	}
-}
-
 int pattern_find(const char *name)
 {
 	for (int i = 0; i < PATTERN_COUNT; i++) {
-		if (same_name(name, patterns[i].name))
+		if (text_same_name(name, patterns[i].name))
 			return i;
 	}
 	return -1;

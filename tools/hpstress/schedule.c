@@ -119,7 +119,6 @@ static void run_sizes(struct run *run, const struct phase *phase, json_t *rows)
 
 		progress_begin(phase->pattern->name, phase->ranks, sizes[i], run->done,
 			       run->total);
-
 		succeeded = measure(phase, sizes[i], case_deadline(run), &measured);
 		progress_clear();
 		if (!succeeded)

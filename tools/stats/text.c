@@ -1,4 +1,5 @@
-/* Keeps foreign text from steering a terminal or spoiling a UTF-8 file. */
+/* Makes foreign text safe for terminals and UTF-8 files, and matches typed names. */
+#include <ctype.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,4 +43,16 @@ char *text_printable(const char *text)
 		}
 	}
 	return copy;
+}
+
+bool text_same_name(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "-_");
+		b += strspn(b, "-_");
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return false;
+		if (!*a)
+			return true;
+	}
 }
