@@ -7,7 +7,7 @@ HOST_TESTS += $(HPSTRESS_TESTS)
 check_PROGRAMS += tests/mpi/hpstress-faulty
 tests_mpi_hpstress_faulty_SOURCES = tests/mpi/faulty-mpi.c
 tests_mpi_hpstress_faulty_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS)
-tests_mpi_hpstress_faulty_LDADD = tools/hpstress/libhpstress.la
+tests_mpi_hpstress_faulty_LDADD = tools/hpstress/libhpstress.la $(MPI_LIBS)
 tests_mpi_hpstress_faulty_LDFLAGS = $(TEST_LINK) -Wl,--wrap=hugepin_mpool_alloc
 endif
 

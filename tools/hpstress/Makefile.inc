@@ -20,10 +20,11 @@ tools_hpstress_libhpstress_la_SOURCES = \
 	tools/hpstress/schedule.c tools/hpstress/schedule.h \
 	tools/hpstress/table.c tools/hpstress/table.h
 tools_hpstress_libhpstress_la_CFLAGS = $(AM_CFLAGS) $(MPI_CFLAGS) $(JANSSON_CFLAGS)
-tools_hpstress_libhpstress_la_LIBADD = tools/stats/libstats.la libhugepin.la $(MPI_LIBS) -lm
+tools_hpstress_libhpstress_la_LIBADD = tools/stats/libstats.la libhugepin.la -lm
 
 bin_PROGRAMS += tools/hpstress/hpstress
 tools_hpstress_hpstress_SOURCES =
-tools_hpstress_hpstress_LDADD = tools/hpstress/libhpstress.la
+# MPI is linked here, since a convenience library would drop its run path.
+tools_hpstress_hpstress_LDADD = tools/hpstress/libhpstress.la $(MPI_LIBS)
 dist_man_MANS += tools/hpstress/hpstress.1
 endif
