@@ -18,6 +18,20 @@ static int check_sysroot(const struct hugepin_system *system)
 		       "the sysroot has no readable proc/ or sys/: %s", system->root);
 }
 
+/* getmntent_r() passes over what it cannot read, which would look like no mounts. */
+static int check_saved_table(const struct hugepin_system *system, const char *name)
+{
+	char *first_line = hp_read_line(system, "/proc", name, "");
+	const char *fault = NULL;
+
+	if (first_line && strchr(first_line, '\r'))
+		fault = "ends its lines with CR alone: convert them to LF";
+	else if (first_line && *first_line && !system->table.is_recognized)
+		fault = "is no plain-text copy of /proc/mounts";
+	free(first_line);
+	return fault ? hp_fail(-EBADMSG, "the saved proc/%s %s", name, fault) : 0;
+}
+
 static int read_mount_table(struct hugepin_system *system)
 {
 	/* A saved copy often has only the second. */
@@ -33,9 +47,9 @@ static int read_mount_table(struct hugepin_system *system)
 		if (err)
 			return hp_fail(err, "cannot read the mount table /proc/%s: %s",
 				       names[i], strerrordesc_np(-err));
-		break;
+		system->info.mount_count = system->table.count;
+		return *system->root ? check_saved_table(system, names[i]) : 0;
 	}
-	system->info.mount_count = system->table.count;
 	return 0;
 }
 

@@ -50,6 +50,7 @@ struct hp_mount_table {
 	size_t count;
 	char *cgroup_v1, *cgroup_v2; /* where the hugetlb controller may be mounted */
 	bool memory_counts_hugetlb;
+	bool is_recognized; /* some line has a source, and then a path */
 };
 
 /* A file that can limit the process's hugepages. */

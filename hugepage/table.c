@@ -90,6 +90,7 @@ static int add_line(struct reader *reader, struct mntent line)
 	struct hp_mount_table *table = reader->table;
 	struct hp_table_entry *entries, *entry;
 
+	table->is_recognized |= line.mnt_dir[0] == '/';
 	/* If a mount's source is empty, the other fields come one place early. */
 	if (line.mnt_dir[0] != '/')
 		line = (struct mntent){ .mnt_dir = line.mnt_fsname,

@@ -38,7 +38,8 @@ struct hugepin_system_attr {
  * system calls and no lock. A machine without hugepages, or without /proc and /sys, is no
  * error: its lists are empty.
  *
- * Returns: 0, -EINVAL, -ENOMEM, or the error from reading the sysroot or the mount table.
+ * Returns: 0, -EINVAL, -ENOMEM, -EBADMSG for a saved mount table that is not in the
+ * kernel's form, or the error from reading the sysroot or the mount table.
  * Since: 0.1
  */
 int hugepin_system_open(const struct hugepin_system_attr *attr,

@@ -136,6 +136,31 @@ TEST(odd_lines_lose_no_mount)
 	ck_assert_uint_eq(get_mount(1).page_size, 32 * MIB);
 }
 
+TEST(saved_table_in_another_form_is_refused)
+{
+	static const struct {
+		const char *text, *message;
+	} tables[] = {
+		{ "proc /proc proc rw 0 0\rnone /h hugetlbfs rw 0 0\r", "CR alone" },
+		{ "\rnone /h hugetlbfs rw\rproc /proc proc rw\n", "CR alone" },
+		{ "/dev/sda on / type ext4 (rw)\nnone on /h type hugetlbfs (rw)\n",
+		  "copy of /proc/mounts" },
+	};
+	struct hugepin_system_attr attr = { .size = sizeof(attr),
+					    .sysroot = sysroot_path() };
+	struct hugepin_system *system;
+
+	for (size_t i = 0; i < HP_COUNT(tables); i++) {
+		sysroot_write(TABLE, "%s", tables[i].text);
+		ck_assert_int_eq(hugepin_system_open(&attr, &system), -EBADMSG);
+		ck_assert_ptr_nonnull(strstr(hugepin_last_error(), tables[i].message));
+	}
+
+	/* The kernel does not escape a CR in a path. */
+	sysroot_write(TABLE, GOOD_LINE "none /a\rb hugetlbfs rw 0 0\r\n");
+	ck_assert_str_eq(get_mount(1).path, "/a\rb");
+}
+
 TEST(only_a_later_mount_at_or_above_it_hides_a_mount)
 {
 	ck_assert_int_eq(state_between("", "t /mnt/h tmpfs rw 0 0\n"),
