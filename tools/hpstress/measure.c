@@ -140,11 +140,20 @@ static void close_window(struct worker *worker)
 		MPI_Win_free(&worker->round.window);
 }
 
-static struct vote take_vote(struct worker *worker, double time)
+/* Reads the clock once, so that no run ends late without the heartbeat that was due. */
+static bool check_clock(const struct worker *worker)
+{
+	double now = job_clock();
+
+	if (worker->channel == worker->phase->channels)
+		worker->phase->heartbeat(now);
+	return job.rank == 0 && now > worker->deadline;
+}
+
+static struct vote take_vote(struct worker *worker, bool late, double time)
 {
 	double start = job_clock();
-	struct vote vote = { job_failed(), job.rank == 0 && start > worker->deadline,
-			     time };
+	struct vote vote = { job_failed(), late, time };
 
 	MPI_Allreduce(MPI_IN_PLACE, &vote, sizeof(vote) / sizeof(double), MPI_DOUBLE,
 		      MPI_MAX, worker->channel->active);
@@ -205,12 +214,13 @@ static void *run_rounds(void *argument)
 	double time = 0;
 
 	for (;; worker->number++) {
+		bool late = check_clock(worker);
 		double start = job_clock();
 		struct vote vote;
 
 		if (worker->repetitions < wanted)
 			prepare(worker);
-		vote = take_vote(worker, time);
+		vote = take_vote(worker, late, time);
 		if (worker->repetitions)
 			sampler_add(&worker->slowest, vote.time);
 		if (vote.failed > 0 || worker->repetitions == wanted ||
@@ -224,8 +234,6 @@ static void *run_rounds(void *argument)
 		}
 		verify(worker);
 		account(worker, start);
-		if (worker->channel == phase->channels)
-			phase->heartbeat();
 	}
 	close_window(worker);
 	return NULL;

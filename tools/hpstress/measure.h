@@ -16,7 +16,7 @@ struct phase {
 	const struct pattern *pattern;
 	int ranks, groups;
 	struct channel *channels; /* one for each thread */
-	void (*heartbeat)(void); /* called between rounds, on the main thread */
+	void (*heartbeat)(double now); /* called between rounds, on the main thread */
 };
 
 /* Where a rank's time went, in seconds. The rest of the total was spent computing. */

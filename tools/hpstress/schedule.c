@@ -24,11 +24,11 @@ struct run {
 
 static double next_heartbeat;
 
-static void heartbeat(void)
+static void heartbeat(double now)
 {
-	if (job_clock() < next_heartbeat)
+	if (now < next_heartbeat)
 		return;
-	next_heartbeat = job_clock() + HEARTBEAT_SECONDS;
+	next_heartbeat = now + HEARTBEAT_SECONDS;
 	node_sample();
 	progress_show();
 }
@@ -163,7 +163,7 @@ static void wait_for_all(void)
 	       !arrived) {
 		nanosleep(&IDLE_NAP, NULL);
 		if (job.rank != 0)
-			heartbeat();
+			heartbeat(job_clock());
 	}
 }
 
@@ -200,16 +200,16 @@ static enum job_status run_phase(struct run *run, struct phase *phase)
 enum job_status schedule_run(const struct plan *plan, json_t *profile, int *cases_not_run)
 {
 	struct phase phase = { .plan = plan, .heartbeat = heartbeat };
+	double start = job_clock();
 	struct run run = {
 		.whole = profile_start(),
 		.profile_rows = profile,
-		.deadline =
-			plan->time_limit > 0 ? job_clock() + plan->time_limit : INFINITY,
+		.deadline = plan->time_limit > 0 ? start + plan->time_limit : INFINITY,
 		.total = schedule_count(plan),
 	};
 	int sizes[MAX_SIZES];
 
-	next_heartbeat = job_clock() + HEARTBEAT_SECONDS;
+	next_heartbeat = start + HEARTBEAT_SECONDS;
 	while (next_phase(&phase) && !time_is_up(&run, job.all)) {
 		enum job_status status =
 			list_sizes(&phase, sizes) ? run_phase(&run, &phase) : JOB_OK;
