@@ -1,8 +1,10 @@
 /* Real hugetlb pages: which ones a pool takes, each limit on them, and what it leaves. */
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -145,32 +147,39 @@ LOOP_TEST(a_cgroups_limit_raises_no_signal, 4)
 			   _i / 2 ? SHARED : 0);
 }
 
-static int take_controller(void)
+static bool take_controller(void)
 {
-	return mount("none", "/mnt", "cgroup", 0, "hugetlb");
+	return mount("none", "/mnt", "cgroup", 0, "hugetlb") == 0;
 }
 
-static int return_controller(void)
+/* A hierarchy that is unmounted while it has a dying group keeps its controller. */
+static bool has_only_the_root_group(void)
+{
+	FILE *file = fopen("/proc/cgroups", "re");
+	char line[128];
+	bool alone = false;
+
+	ck_assert_ptr_nonnull(file);
+	while (fgets(line, sizeof(line), file))
+		alone |= fnmatch("hugetlb\t*\t1\t1\n", line, 0) == 0;
+	fclose(file);
+	return alone;
+}
+
+static bool return_controller(void)
 {
 	int fd = open(UNIFIED "/cgroup.subtree_control", O_WRONLY);
 	ssize_t written = write(fd, "+hugetlb", strlen("+hugetlb"));
 
 	close(fd);
-	/* A hierarchy that had a dying group when it was unmounted needs another unmount.
-	 */
-	if (written < 0 && take_controller() == 0)
-		umount("/mnt");
-	return (int)written;
+	return written > 0;
 }
 
-/* The kernel lets go of a controller some time after its last group is removed. */
-static void persist(int (*step)(void))
+/* The kernel frees groups and controllers in its own time. The harness ends a hang. */
+static void persist(bool (*step)(void))
 {
-	for (int tries = 0; step() < 0; tries++) {
-		ck_assert_msg(tries < 100, "cannot move the controller: %s",
-			      strerror(errno));
-		usleep(200000);
-	}
+	while (!step())
+		usleep(100000);
 }
 
 TEST(a_version_1_cgroups_limit_raises_no_signal)
@@ -188,6 +197,8 @@ TEST(a_version_1_cgroups_limit_raises_no_signal)
 		_exit(0);
 	}
 	status = wait_for(child);
+	rmdir("/mnt/pool-test");
+	persist(has_only_the_root_group);
 	SYS(umount("/mnt"));
 	persist(return_controller);
 	ck_assert_int_eq(status, 0);

@@ -8,8 +8,7 @@
 
 #include "tests/mpool/fixture.h"
 
-/* io_uring counts locked memory by user, so no other test runs as this one. */
-enum { LONE_USER = 61234, FORKS = 20 };
+enum { FORKS = 20 };
 
 static struct fake_backend fake;
 static atomic_bool done;
@@ -193,6 +192,12 @@ TEST(base_pages_are_not_reported_as_transparent_hugepages)
 	end_pool(pool);
 }
 
+/* io_uring counts locked memory by user, and refunds late. Containers have 16 bits. */
+static uid_t lone_user(void)
+{
+	return 40000 + (uid_t)getpid() % 20000;
+}
+
 LOOP_TEST(little_locked_memory_serves_small_requests, 2)
 {
 	size_t limit = _i ? 8 * MIB : 512 * KIB, served = 0;
@@ -202,7 +207,7 @@ LOOP_TEST(little_locked_memory_serves_small_requests, 2)
 
 	if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit, limit }) < 0)
 		SKIP("the hard limit on locked memory is lower");
-	if (geteuid() == 0 && setuid(LONE_USER + (uid_t)_i) < 0)
+	if (geteuid() == 0 && setuid(lone_user()) < 0)
 		SKIP("root cannot become another user here");
 	if (hugepin_rcache_create(NULL, &cache) < 0)
 		SKIP("io_uring is not available");
