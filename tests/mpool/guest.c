@@ -38,12 +38,12 @@ size_t count_pages(const char *counter)
 	return read_counter("/sys/kernel/mm", counter);
 }
 
-size_t count_free_pages_on(int node)
+size_t count_pages_on(int node, const char *counter)
 {
 	char directory[64];
 
 	snprintf(directory, sizeof(directory), "/sys/devices/system/node/node%d", node);
-	return read_counter(directory, "free_hugepages");
+	return read_counter(directory, counter);
 }
 
 size_t available_pages(void)

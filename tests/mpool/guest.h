@@ -11,7 +11,7 @@ void write_text(const char *directory, const char *file, const char *text);
 
 /* A counter of 2 MiB pages, such as "free_hugepages". */
 size_t count_pages(const char *counter);
-size_t count_free_pages_on(int node);
+size_t count_pages_on(int node, const char *counter);
 
 /* Free pages that are not reserved. */
 size_t available_pages(void);

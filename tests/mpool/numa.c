@@ -1,12 +1,14 @@
 /* Placement on the guest's two nodes, as move_pages() sees it. */
 #include <numaif.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "tests/mpool/guest.h"
 
 #define DEVICES "/sys/class/infiniband"
+#define SECOND_NODE "/sys/devices/system/node/node1"
 #define SIZE (8 * MIB)
 
 /* How many of the bytes that a new pool gives are on node 1. */
@@ -104,16 +106,98 @@ TEST(pages_follow_a_devices_node)
 
 TEST(a_node_without_free_hugepages_raises_no_signal)
 {
-	struct hugepin_mpool *pool,
-		*hog = new_pool(ATTR(.numa = HUGEPIN_NUMA_NODE, .page_size = HUGE,
-				     .flags = HUGEPIN_MPOOL_STRICT,
-				     .reserve_bytes = count_free_pages_on(0) * HUGE));
+	size_t all = count_pages_on(0, "free_hugepages") * HUGE;
+	struct hugepin_mpool *pool, *hog;
 
-	ck_assert(count_free_pages_on(0) == 0 && count_free_pages_on(1) > 0);
+	hog = new_pool(ATTR(.numa = HUGEPIN_NUMA_NODE, .page_size = HUGE,
+			    .flags = HUGEPIN_MPOOL_STRICT, .reserve_bytes = all));
+	ck_assert(count_pages_on(0, "free_hugepages") == 0 &&
+		  count_pages_on(1, "free_hugepages") > 0);
 	check_limit(ATTR(.numa = HUGEPIN_NUMA_NODE), HUGE, "free on node 0");
 	run_on(1);
 	pool = new_pool(ATTR(.numa = HUGEPIN_NUMA_NODE));
 	ck_assert_int_eq(pool_info(pool, take_and_touch(pool, HUGE)).node, 0);
 	end_pool(pool);
 	end_pool(hog);
+}
+
+/* The kernel makes as many as it can, and does not spend time on clearing them. */
+static void set_second_nodes_hugepages(size_t count)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%zu", count);
+	write_text(SECOND_NODE, "hugepages/hugepages-2048kB/nr_hugepages", text);
+}
+
+static size_t second_nodes_meminfo(const char *key)
+{
+	FILE *file = fopen(SECOND_NODE "/meminfo", "re");
+	char line[128];
+	size_t kib = 0;
+
+	ck_assert_ptr_nonnull(file);
+	while (fgets(line, sizeof(line), file)) {
+		if (strstr(line, key))
+			kib = strtoul(strchr(line, ':') + 1, NULL, 10);
+	}
+	fclose(file);
+	return kib * KIB;
+}
+
+/* More than the node could give even if the kernel reclaimed all that it can. */
+static size_t too_much_for_second_node(void)
+{
+	return second_nodes_meminfo("MemFree:") + second_nodes_meminfo("FilePages:") +
+	       second_nodes_meminfo("SReclaimable:") + 32 * MIB;
+}
+
+static void check_spill(const struct hugepin_mpool_attr *attr)
+{
+	const char *notice = latest_notice();
+	struct hugepin_mpool *pool = new_pool(attr);
+
+	take_and_touch(pool, too_much_for_second_node());
+	ck_assert_uint_eq(pool_stats(pool).fallbacks, 1);
+	assert_says(notice, "node 1 has too little");
+	end_pool(pool);
+}
+
+static void overflow_second_node(void)
+{
+	struct hugepin_mpool_attr *attr =
+		ATTR(.numa = HUGEPIN_NUMA_NODE, .node = 1, .page_size = 4 * KIB);
+	struct hugepin_mpool *pool;
+	void *memory;
+
+	check_spill(attr);
+	attr->flags = HUGEPIN_MPOOL_STRICT;
+	pool = new_pool(attr);
+	FAILS(hugepin_mpool_alloc(pool, too_much_for_second_node(), 0, &memory), -ENOMEM,
+	      "node 1 has too little");
+	end_pool(pool);
+
+	/* A mount without room sends the pool on to transparent hugepages. */
+	isolate_mounts();
+	mount_hugetlbfs("/mnt/full", "size=0");
+	check_spill(ATTR(.numa = HUGEPIN_NUMA_NODE, .node = 1, .mount = "/mnt/full"));
+}
+
+TEST(a_node_without_free_memory_wakes_no_oom_killer)
+{
+	size_t before = count_pages_on(1, "nr_hugepages");
+	pid_t child;
+	int status;
+
+	set_second_nodes_hugepages(second_nodes_meminfo("MemTotal:") / HUGE);
+	/* In a child, so that the node gets its memory back even after a failure. */
+	child = check_fork();
+	if (!child) {
+		write_text("/proc/self", "oom_score_adj", "1000");
+		overflow_second_node();
+		_exit(0);
+	}
+	status = wait_for(child);
+	set_second_nodes_hugepages(before);
+	ck_assert_int_eq(status, 0);
 }
