@@ -31,48 +31,12 @@ over_ofi() {
 		--mca btl_ofi_provider_include "$provider" "${@:2}"
 }
 
-# stalls JOB: waits for it, and succeeds if the device sent nothing for half a minute.
-stalls() {
-	local sent before='' since=$SECONDS
-
-	while kill -0 "$1" 2>/dev/null; do
-		read -r sent </sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts
-		[ "$sent" = "$before" ] || since=$SECONDS
-		before=$sent
-		[ $((SECONDS - since)) -lt 30 ] || return 0
-		sleep 0.5
-	done
-	return 1
-}
-
 # over_verbs RANKS ARGUMENT...: real RDMA, over the guest's Soft-RoCE device.
 # $preload names a further library for the ranks.
-#
-# Without our components too, about one job in ten stalls as openib connects its ranks.
-# A stalled job is started again; one that ends is judged as it is.
 over_verbs() {
-	local log job attempt status
-
-	log=$(mktemp)
-	for attempt in 1 2 3 4; do
-		local_job "$1" --mca btl self,openib --mca btl_openib_allow_ib 1 \
-			--mca btl_openib_if_include rxe0 --mca btl_openib_warn_no_device_params_found 0 \
-			-x LD_PRELOAD="$build/tests/ompi/.libs/roce-shim.so${preload:+:$preload}" \
-			"${@:2}" >"$log" &
-		job=$!
-		status=0
-		if ! stalls "$job"; then
-			wait "$job" || status=$?
-			break
-		fi
-		echo "attempt $attempt stalled"
-		pkill -P "$job" || true
-		wait "$job" || true
-		status=124
-	done
-	cat "$log"
-	rm "$log"
-	return "$status"
+	local_job "$1" --mca btl self,openib --mca btl_openib_allow_ib 1 \
+		--mca btl_openib_if_include rxe0 --mca btl_openib_warn_no_device_params_found 0 \
+		-x LD_PRELOAD="$build/tests/ompi/.libs/roce-shim.so${preload:+:$preload}" "${@:2}"
 }
 
 # every_rank RANKS COMPONENT COUNTER OPERATOR NUMBER: judges the counters in $output.

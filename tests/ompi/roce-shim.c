@@ -2,7 +2,8 @@
  * For tests only, through LD_PRELOAD: lets Open MPI's openib transport connect over
  * Soft-RoCE. The port poses as InfiniBand, and every address that openib builds from a
  * LID gains the global route that RoCE needs. All ranks share one port, so that route is
- * the port's own GID. Registration and RDMA are untouched.
+ * the port's own GID. It also mends a lost wake-up, which emulation makes likely.
+ * Registration and RDMA are untouched.
  */
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
@@ -59,4 +60,17 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 	if (attr_mask & IBV_QP_AV)
 		route_to_self(qp->context, &attr->ah_attr);
 	return REAL(ibv_modify_qp)(qp, attr, attr_mask);
+}
+
+/*
+ * openib's connection manager polls its queue and only then asks for the next event. A
+ * message that arrives in between lies unread, and a peer that counts itself connected
+ * does not send it again. Asking before the poll leaves no such gap.
+ */
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq,
+		     void **cq_context)
+{
+	int err = REAL(ibv_get_cq_event)(channel, cq, cq_context);
+
+	return err ? err : ibv_req_notify_cq(*cq, 0);
 }
