@@ -17,8 +17,9 @@
  * seen, or the thread sees the new state: then a get undoes its hold, and a put takes the
  * lock.
  *
- * Freshness. A hit outside stable memory first checks that @settled equals the watch's
- * activity. It is stored, with release, after the regions of those events were closed.
+ * Freshness. Outside stable memory, a hit checks that @settled equals the watch's
+ * activity before it last reads the state. It is stored, with release, after those
+ * events' regions closed.
  */
 #pragma once
 
@@ -175,8 +176,11 @@ struct hugepin_rcache {
 
 	size_t reader_count;
 	uint16_t reader_indexes[HP_MAX_THREADS];
-	struct hp_reader
-		readers[HP_MAX_THREADS]; /* by thread index; the first stays empty */
+	/* By thread index. The first stays empty. */
+	struct hp_reader readers[HP_MAX_THREADS];
+
+	/* For each set of rights, into the layer that granted it most recently. */
+	_Atomic uint32_t shortcuts[HP_ACCESS_SETS][HP_SHORTCUTS];
 };
 
 static inline uint32_t hp_pin_number(const struct hugepin_rcache *cache,

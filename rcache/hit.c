@@ -13,13 +13,19 @@ enum outcome {
 	LOST_RACE, /* the region closed just then; the hold must be put */
 };
 
-/* Any arguments are safe here: those that are bad find nothing. */
-static ALWAYS_INLINE enum outcome hold(struct hugepin_rcache *cache, unsigned layer,
-				       uintptr_t address, size_t length,
-				       struct hugepin_region **held)
+static ALWAYS_INLINE bool needs_fence(const struct hugepin_rcache *cache)
 {
-	uint32_t root = atomic_load_explicit(&cache->roots[layer], memory_order_acquire);
-	size_t number = hp_index_find(cache->entries, root, address);
+	return hp_unlikely(cache->fenced) && !hp_watch_is_alone(cache->signal);
+}
+
+/*
+ * Holds the region with this number, if it is one for the buffer. Unless @trusted, a
+ * volatile one must be plainly fresh. A bad buffer finds nothing.
+ */
+static ALWAYS_INLINE enum outcome hold(struct hugepin_rcache *cache, size_t number,
+				       uintptr_t address, size_t length, unsigned access,
+				       bool trusted, struct hugepin_region **held)
+{
 	struct hugepin_region *region = &cache->regions[number];
 	uintptr_t state = atomic_load_explicit(&region->state, memory_order_acquire);
 	uintptr_t last = atomic_load_explicit(&region->last, memory_order_acquire);
@@ -28,9 +34,12 @@ static ALWAYS_INLINE enum outcome hold(struct hugepin_rcache *cache, unsigned la
 	uint64_t hits;
 
 	if (hp_unlikely(
-		    state % HP_STATE_REPORT != layer || address > last ||
+		    (state & (access | HP_STATE_CLOSED)) != access || address > last ||
 		    length - 1 > last - address ||
 		    address < atomic_load_explicit(&region->first, memory_order_acquire)))
+		return ABSENT;
+	if (!trusted && (state & HP_LAYER_VOLATILE) &&
+	    hp_unlikely(needs_fence(cache) || !hp_cache_is_settled(cache)))
 		return ABSENT;
 	reader = &cache->readers[hp_thread_index];
 	if (hp_unlikely(number >= reader->capacity))
@@ -51,31 +60,51 @@ static ALWAYS_INLINE enum outcome hold(struct hugepin_rcache *cache, unsigned la
 	return HELD;
 }
 
-static ALWAYS_INLINE uint32_t layers_for(const struct hugepin_rcache *cache,
-					 unsigned access)
+static ALWAYS_INLINE enum outcome hold_by_shortcut(struct hugepin_rcache *cache,
+						   uintptr_t address, size_t length,
+						   unsigned access, bool trusted,
+						   struct hugepin_region **held)
 {
-	return atomic_load_explicit(&cache->serving[access], memory_order_acquire);
+	uint32_t entry = atomic_load_explicit(
+		&cache->shortcuts[access][hp_shortcut_of(address)], memory_order_acquire);
+
+	/* In a child, there is no index to go on to. */
+	if (hp_unlikely(!entry))
+		return ABSENT;
+	entry = hp_index_descend(cache->entries, entry, HP_SHORTCUT_LEVEL,
+				 HP_INDEX_LEVELS, address);
+	return hold(cache, entry >> 1, address, length, access, trusted, held);
 }
 
-static ALWAYS_INLINE bool needs_fence(const struct hugepin_rcache *cache)
+static ALWAYS_INLINE bool kept(struct hugepin_rcache *cache, enum outcome outcome,
+			       struct hugepin_region *const *held)
 {
-	return cache->fenced && !hp_watch_is_alone(cache->signal);
+	if (outcome == LOST_RACE)
+		hugepin_rcache_put(cache, *held);
+	return outcome == HELD;
 }
 
-static ALWAYS_INLINE struct hugepin_region *
-hold_any(struct hugepin_rcache *cache, uint32_t layers, void *address, size_t length)
+/* Searches the volatile layers if they are @trusted, and otherwise the stable ones. */
+static ALWAYS_INLINE bool hold_by_search(struct hugepin_rcache *cache, uintptr_t address,
+					 size_t length, unsigned access, bool trusted,
+					 struct hugepin_region **held)
 {
+	uint32_t layers =
+		atomic_load_explicit(&cache->serving[access], memory_order_acquire) &
+		(trusted ? HP_VOLATILE_LAYERS : HP_STABLE_LAYERS);
+
 	while (layers) {
-		struct hugepin_region *held = NULL;
-		enum outcome outcome = hold(cache, hp_take_layer(&layers),
-					    (uintptr_t)address, length, &held);
+		uint32_t root = atomic_load_explicit(
+			&cache->roots[hp_take_layer(&layers)], memory_order_acquire);
+		uint32_t number = hp_index_find(cache->entries, root, address);
 
-		if (outcome == HELD)
-			return held;
-		if (outcome == LOST_RACE)
-			hugepin_rcache_put(cache, held);
+		if (number &&
+		    kept(cache,
+			 hold(cache, number, address, length, access, trusted, held),
+			 held))
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 /* Makes the cache reflect every loss of pages that could be known to the caller. */
@@ -93,21 +122,16 @@ static ALWAYS_INLINE enum trust check_freshness(struct hugepin_rcache *cache)
 	return TRUSTED;
 }
 
-static ALWAYS_INLINE struct hugepin_region *hold_fresh(struct hugepin_rcache *cache,
-						       void *address, size_t length,
-						       unsigned access, enum trust *trust)
+static ALWAYS_INLINE bool hold_fresh(struct hugepin_rcache *cache, uintptr_t address,
+				     size_t length, unsigned access, enum trust *trust,
+				     struct hugepin_region **held)
 {
-	struct hugepin_region *region = hold_any(
-		cache, layers_for(cache, access) & HP_STABLE_LAYERS, address, length);
-
-	if (region)
-		return region;
+	if (hold_by_search(cache, address, length, access, false, held))
+		return true;
 	if (*trust == UNCHECKED)
 		*trust = check_freshness(cache);
-	if (*trust != TRUSTED)
-		return NULL;
-	return hold_any(cache, layers_for(cache, access) & HP_VOLATILE_LAYERS, address,
-			length);
+	return *trust == TRUSTED &&
+	       hold_by_search(cache, address, length, access, true, held);
 }
 
 static ALWAYS_INLINE int begin(struct hugepin_rcache *cache, unsigned access,
@@ -131,10 +155,10 @@ static ALWAYS_INLINE int get_one(struct hugepin_rcache *cache, void *address,
 				 size_t length, unsigned access, enum trust *trust,
 				 bool may_pin, struct hugepin_region **region)
 {
-	struct hugepin_region *held = hold_fresh(cache, address, length, access, trust);
+	struct hugepin_region *held = NULL;
 	int err;
 
-	if (held) {
+	if (hold_fresh(cache, (uintptr_t)address, length, access, trust, &held)) {
 		*region = held;
 		return 0;
 	}
@@ -164,50 +188,25 @@ static NO_INLINE int get_again(struct hugepin_rcache *cache, void *address, size
 	return get_slowly(cache, address, length, access, region, true);
 }
 
-static int get_from_later(struct hugepin_rcache *cache, void *address, size_t length,
-			  unsigned access, struct hugepin_region **region,
-			  uint32_t layers);
-
-/* Tries the first of @layers. It calls only by jumping, and so needs no stack frame. */
-static ALWAYS_INLINE int get_from(struct hugepin_rcache *cache, void *address,
-				  size_t length, unsigned access,
-				  struct hugepin_region **region, uint32_t layers)
+/* It calls only by jumping, and so needs no stack frame. */
+int hugepin_rcache_get(struct hugepin_rcache *cache, void *address, size_t length,
+		       unsigned access, struct hugepin_region **region)
 {
 	struct hugepin_region *held;
-	unsigned layer;
 
-	if (hp_unlikely(!layers))
+	if (hp_unlikely(!cache) || hp_unlikely(!region) ||
+	    hp_unlikely(access >= HP_ACCESS_SETS))
 		return get_slowly(cache, address, length, access, region, true);
-	layer = hp_take_layer(&layers);
-	if (layer >= HP_LAYER_VOLATILE &&
-	    hp_unlikely(needs_fence(cache) || !hp_cache_is_settled(cache)))
-		return get_slowly(cache, address, length, access, region, true);
-	switch (hold(cache, layer, (uintptr_t)address, length, &held)) {
+	switch (hold_by_shortcut(cache, (uintptr_t)address, length, access, false,
+				 &held)) {
 	case HELD:
 		*region = held;
 		return 0;
 	case LOST_RACE:
 		return get_again(cache, address, length, access, region, held);
 	default:
-		return get_from_later(cache, address, length, access, region, layers);
-	}
-}
-
-static NO_INLINE int get_from_later(struct hugepin_rcache *cache, void *address,
-				    size_t length, unsigned access,
-				    struct hugepin_region **region, uint32_t layers)
-{
-	return get_from(cache, address, length, access, region, layers);
-}
-
-int hugepin_rcache_get(struct hugepin_rcache *cache, void *address, size_t length,
-		       unsigned access, struct hugepin_region **region)
-{
-	if (hp_unlikely(!cache) || hp_unlikely(!region) ||
-	    hp_unlikely(access >= HP_ACCESS_SETS))
 		return get_slowly(cache, address, length, access, region, true);
-	return get_from(cache, address, length, access, region,
-			layers_for(cache, access));
+	}
 }
 
 int hugepin_rcache_lookup(struct hugepin_rcache *cache, void *address, size_t length,
@@ -230,8 +229,18 @@ int hugepin_rcache_get_many(struct hugepin_rcache *cache, const struct iovec *bu
 	for (size_t i = 0; !err && i < count; i++)
 		err = hp_check_buffer(buffers[i].iov_base, buffers[i].iov_len);
 	while (!err && done < count) {
-		err = get_one(cache, buffers[done].iov_base, buffers[done].iov_len,
-			      access, &trust, true, &regions[done]);
+		void *address = buffers[done].iov_base;
+		size_t length = buffers[done].iov_len;
+		struct hugepin_region *held = NULL;
+
+		if (kept(cache,
+			 hold_by_shortcut(cache, (uintptr_t)address, length, access,
+					  trust == TRUSTED, &held),
+			 &held))
+			regions[done] = held;
+		else
+			err = get_one(cache, address, length, access, &trust, true,
+				      &regions[done]);
 		done += !err;
 	}
 	while (err && done)

@@ -5,6 +5,9 @@
  * level. Writers hold the cache's lock and store with release. A node is reused only at
  * its own level, so a reader that races gets some region, and must check that region
  * itself. The index lacks a region only if it ran out of memory or address bits.
+ *
+ * Shortcuts are copies of entries of level 1, filed by a few bits of the address. They
+ * save a hit half the walk, and may be out of date or another address's.
  */
 #pragma once
 
@@ -14,6 +17,8 @@
 #include "rcache/arena.h"
 
 enum { HP_INDEX_LEVELS = 4, HP_INDEX_ADDRESS_BITS = sizeof(void *) == 4 ? 32 : 48 };
+
+enum { HP_SHORTCUT_LEVEL = 2, HP_SHORTCUTS = 4096 };
 
 /* An entry of level n spans 1 << hp_index_shifts[n + 1] bytes. */
 static const unsigned hp_index_shifts[] = { HP_INDEX_ADDRESS_BITS, 30, 21, 16, 12 };
@@ -37,21 +42,28 @@ static inline _Atomic uint32_t *hp_index_entry(_Atomic uint32_t *entries, uint32
 				(hp_index_width(level) - 1))];
 }
 
+/* Follows @entry, which leads to a node of level @from, down to level @to or a region. */
+static inline uint32_t hp_index_descend(_Atomic uint32_t *entries, uint32_t entry,
+					unsigned from, unsigned to, uintptr_t address)
+{
+#pragma GCC unroll 4
+	for (unsigned level = from; level < to && !(entry & 1); level++)
+		entry = atomic_load_explicit(
+			hp_index_entry(entries, entry, level, address),
+			memory_order_acquire);
+	return entry;
+}
+
 /* Returns a region's number, or 0. */
 static inline uint32_t hp_index_find(_Atomic uint32_t *entries, uint32_t root,
 				     uintptr_t address)
 {
-	uint32_t entry = root;
+	return hp_index_descend(entries, root, 0, HP_INDEX_LEVELS, address) >> 1;
+}
 
-#pragma GCC unroll 4
-	for (unsigned level = 0; level < HP_INDEX_LEVELS; level++) {
-		entry = atomic_load_explicit(
-			hp_index_entry(entries, entry, level, address),
-			memory_order_acquire);
-		if (entry & 1)
-			break;
-	}
-	return entry >> 1;
+static inline size_t hp_shortcut_of(uintptr_t address)
+{
+	return (address >> hp_index_shifts[HP_SHORTCUT_LEVEL]) % HP_SHORTCUTS;
 }
 
 /* The bytes to reserve for an index of @regions regions under @roots roots. */

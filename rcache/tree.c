@@ -107,6 +107,29 @@ static struct hp_range indexed_pages(const struct hp_pin *pin, const struct hp_p
 					 pin->pages.last };
 }
 
+static void lay_shortcuts(struct hugepin_rcache *cache, const struct hp_pin *pin)
+{
+	unsigned shift = hp_index_shifts[HP_SHORTCUT_LEVEL];
+	unsigned rights = pin->layer % HP_ACCESS_SETS;
+	uintptr_t first = pin->pages.first >> shift;
+	uintptr_t last = MIN(pin->pages.last >> shift, first + HP_SHORTCUTS - 1);
+
+	for (uintptr_t block = first; block <= last; block++) {
+		size_t slot = hp_shortcut_of(block << shift);
+		uint32_t entry =
+			hp_index_descend(cache->entries, cache->roots[pin->layer], 0,
+					 HP_SHORTCUT_LEVEL, block << shift);
+
+		if (cache->shortcuts[rights][slot] == entry)
+			continue;
+		for (unsigned access = 0; access <= rights; access++) {
+			if (!(access & ~rights))
+				atomic_store_explicit(&cache->shortcuts[access][slot],
+						      entry, memory_order_release);
+		}
+	}
+}
+
 static void note_overlap(struct hp_pin *pin, struct hp_pin *neighbour)
 {
 	if (neighbour && hp_range_overlaps(pin->pages, neighbour->pages))
@@ -129,8 +152,7 @@ static void link_in(struct hp_tree *tree, struct hp_pin *pin, struct gap gap)
 	hp_tree_RB_INSERT_COLOR(tree, pin);
 }
 
-/* Returns NULL, or else a region in the way: one that contains @pin, or lies within it.
- */
+/* Returns NULL, or a region in the way: one that contains @pin, or lies within it. */
 struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
 	struct gap gap = locate(cache, pin->layer, pin->pages.first);
@@ -153,6 +175,7 @@ struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 	note_overlap(pin, gap.after);
 	hp_index_assign(&cache->index, *root, indexed_pages(pin, gap.after),
 			hp_pin_number(cache, pin));
+	lay_shortcuts(cache, pin);
 	return NULL;
 }
 
