@@ -9,8 +9,7 @@ struct variable {
 	const char *name, *help;
 	int class;
 	size_t offset; /* of a uint64_t in struct hugepin_rcache_stats */
-	uint64_t finalized; /* under the lock: a counter's share from caches that are gone
-			     */
+	uint64_t finalized; /* under the lock: the share of caches that are gone */
 };
 
 #define VARIABLE(field, pvar_class, text)                               \

@@ -280,6 +280,9 @@ mca_rcache_base_module_t *hp_rcache_module_create(mca_rcache_base_resources_t *r
 		return NULL;
 	}
 	warn_if_unwatched(module);
+	/* MPI_THREAD_SINGLE, and Open MPI's hooks report what its own threads unmap. */
+	if (!opal_using_threads() && opal_leave_pinned > 0)
+		hugepin_declare_helper_threads(HP_RUNTIME_THREADS);
 	hp_counters_add(&module->counted);
 	module->pools = find_pools();
 	if (module->pools)

@@ -27,6 +27,7 @@ libhugepin_core_la_SOURCES += \
 	rcache/watch/fence.h \
 	rcache/watch/intercept.c \
 	rcache/watch/internal.h \
+	rcache/watch/loads.c \
 	rcache/watch/log.c \
 	rcache/watch/mappings.c \
 	rcache/watch/monitor.c \

@@ -131,8 +131,7 @@ static int create(const struct hugepin_rcache_attr *attr, struct hugepin_rcache 
 	created->alive = true;
 	created->watch = settings.watch;
 	created->page_size = (size_t)getpagesize();
-	/* Before the watch's threads exist, as it is slow in a process that has several.
-	 */
+	/* Before the watch's threads exist, as it is slow in a threaded process. */
 	created->lock_free = hp_barrier_enable();
 	hp_thread_claim_index();
 	set_limits(created, &settings);

@@ -1,5 +1,4 @@
-/* Checks a cache against its invariants. Each function returns the broken one, or NULL.
- */
+/* Checks a cache's invariants. Each function returns the broken one, or NULL. */
 #include "rcache/arguments.h"
 
 static bool is_red(const struct hp_pin *pin)

@@ -47,10 +47,13 @@ static inline uint32_t hp_index_descend(_Atomic uint32_t *entries, uint32_t entr
 					unsigned from, unsigned to, uintptr_t address)
 {
 #pragma GCC unroll 4
-	for (unsigned level = from; level < to && !(entry & 1); level++)
+	for (unsigned level = from; level < to; level++) {
+		if (entry & 1)
+			break;
 		entry = atomic_load_explicit(
 			hp_index_entry(entries, entry, level, address),
 			memory_order_acquire);
+	}
 	return entry;
 }
 

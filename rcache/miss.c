@@ -179,6 +179,9 @@ static const char *count_miss(struct hugepin_rcache *cache, enum hp_verdict verd
 	case HP_REFUSED:
 		stats->uncached_refused++;
 		return "its mapping cannot be watched: another userfaultfd has it, or mappings are running out";
+	case HP_DEFERRED:
+		stats->uncached_refused++;
+		return "finding its mapping among so many is slow before Linux 6.11, and is left to a later get";
 	case HP_CHANGING:
 		stats->uncached_changing++;
 		return "pages were being unmapped or discarded just then";

@@ -36,8 +36,7 @@ static int reserve(struct hugepin_rcache *cache, const struct hp_pin_request *re
 
 		if (doubt >= MOST_RETRIES)
 			return -ENOMEM;
-		/* Holds move while we look: only several searches in a quiet process are
-		 * proof. */
+		/* Holds move while we look: only several quiet searches are proof. */
 		if (hp_make_room(cache, excess, shared ? HP_SAME_BUDGET : HP_ONLY_OWN))
 			doubt = 0;
 		else

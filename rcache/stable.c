@@ -206,8 +206,7 @@ static bool remove_idle_chunk(struct hugepin_rcache *cache, struct hp_stable *st
 
 	if (range_is_held(cache, stable->bytes))
 		return false;
-	/* That was a glance. Only once nothing on the chunk is open is the count exact.
-	 */
+	/* That was a glance. The count is exact once nothing on the chunk is open. */
 	hp_pin_set_gates(cache, chunk, HP_STATE_CLOSED | HP_STATE_REPORT);
 	hp_invalidate(cache, stable->bytes, HP_ALL_LAYERS);
 	hp_count_closing(cache);

@@ -74,8 +74,7 @@ static void *take_sample(void *argument)
 
 	start = now();
 	do {
-		/* Each batch is a quarter of all so far, so the clock costs next to
-		 * nothing. */
+		/* Batches grow, so that the clock costs next to nothing. */
 		for (size_t end = done + done / 4 + BATCH; done < end; done++)
 			use(buffers[done & mask]);
 		elapsed = now() - start;
@@ -128,7 +127,7 @@ static bool open_cache(const struct subject *subject, const struct load *load)
 		standalone_set("rcache_hugepin_watch", subject->watch);
 	if (standalone_open() != OPAL_SUCCESS)
 		return false;
-	opal_set_using_threads(load->threads > 1);
+	opal_set_using_threads(load->multiple);
 	rcache = mca_rcache_base_module_create(subject->component, NULL, &resources);
 	return rcache != NULL;
 }
@@ -141,22 +140,22 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 	pthread_t threads[HITS_MAX_THREADS];
 	static void **buffers;
 
+	/* As in a rank. Without other threads, both caches would take shortcuts. */
+	for (int i = 0; i < HP_RUNTIME_THREADS; i++) {
+		if (pthread_create(&threads[0], NULL, sleep_for_ever, NULL))
+			return "cannot start a thread";
+	}
 	if (!open_cache(subject, load))
 		return "Open MPI cannot create the cache";
 	if (subject->pool_memory && mca_mpool_base_module_lookup(POOL_HINT) ==
 					    mca_mpool_base_module_lookup("mpool=none"))
 		return "Open MPI cannot load the pool";
-	/* Every rank has a second thread, PMIx's. Without one, both caches take
-	 * shortcuts. */
-	if (pthread_create(&threads[0], NULL, sleep_for_ever, NULL))
-		return "cannot start a thread";
 	buffer_size = 2 * (size_t)getpagesize();
 	buffers = make_buffers(subject, load->regions);
 	for (size_t i = 0; i < load->threads; i++)
 		runners[i] =
 			(struct runner){ .buffers = buffers + i * share, .count = share };
-	/* Twice, with a pause: pages that were unmapped just now are not cached at once.
-	 */
+	/* Twice, with a pause: pages that were just unmapped are not cached at once. */
 	for (int pass = 0; pass < 2; pass++) {
 		usleep(SETTLE_MICROSECONDS);
 		for (size_t i = 0; i < load->regions; i++)

@@ -15,6 +15,7 @@ struct subject {
 struct load {
 	size_t regions; /* a power of two, shared out among the threads */
 	size_t threads;
+	bool multiple; /* any thread level above MPI_THREAD_SINGLE */
 };
 
 /*

@@ -27,8 +27,9 @@ static const struct subject subjects[] = {
 };
 
 static const struct load loads[] = {
-	{ 1, 1 },    { 16, 1 },	  { 128, 1 },
-	{ 1024, 1 }, { 8192, 1 }, { 16, HITS_MAX_THREADS },
+	{ 1, 1, false },    { 16, 1, false },	{ 128, 1, false },
+	{ 1024, 1, false }, { 8192, 1, false }, { 1, 1, true },
+	{ 16, 1, true },    { 1024, 1, true },	{ 16, HITS_MAX_THREADS, true },
 };
 
 /* Shared with the processes that fill it. */
@@ -64,7 +65,8 @@ static void print_row(const struct load *load, const struct subject *subject,
 	struct stats_summary summary;
 	struct stats_change change;
 
-	printf("%7zu %7zu  %-8s", load->regions, load->threads, subject->name);
+	printf("%7zu %7zu  %-8s  %-8s", load->regions, load->threads,
+	       load->multiple ? "multiple" : "single", subject->name);
 	if (*result->failure || stats_summarize(result->samples, SAMPLES, &summary) < 0) {
 		printf(" n/a: %s\n", result->failure);
 		return;
@@ -97,7 +99,7 @@ int main(int argc, char **argv)
 
 	printf("Nanoseconds to register and deregister a cached buffer: the median of %d\n"
 	       "samples, with its 95%% interval.\n\n"
-	       "regions threads  cache       median       low      high outliers  as fast as grdma\n",
+	       "regions threads  level     cache       median       low      high outliers  as fast as grdma\n",
 	       SAMPLES);
 	for (const struct load *load = loads; load < loads + COUNT(loads); load++) {
 		fflush(stdout);

@@ -19,8 +19,7 @@ struct hugepin_region;
 enum hugepin_watch {
 	HUGEPIN_WATCH_DEFAULT, /* the kernel tells us; safe for any memory */
 	HUGEPIN_WATCH_HOOKS, /* the kernel and libucm tell us; no system call on a hit */
-	HUGEPIN_WATCH_CALLER, /* the caller invalidates before it unmaps; no system call
-			       */
+	HUGEPIN_WATCH_CALLER, /* the caller invalidates; no system call on a hit */
 	HUGEPIN_WATCH_NONE, /* only pool and declared-stable memory stays pinned */
 };
 
@@ -158,6 +157,22 @@ void hugepin_rcache_invalidate(struct hugepin_rcache *cache, void *address,
  * Since: 0.1
  */
 void hugepin_notify_unmap(void *address, size_t length);
+
+/**
+ * hugepin_declare_helper_threads:
+ * @most: how many threads the runtime has started for itself
+ *
+ * For a runtime whose program is single-threaded, as under MPI_THREAD_SINGLE. It promises
+ * that the other threads now alive call hugepin_notify_unmap() before they unmap memory
+ * that may be cached. The calling thread's default-mode hits then make no system call,
+ * until any further thread starts.
+ *
+ * Call it after hugepin_rcache_create(). It does nothing if there are more than @most
+ * other threads, not counting the library's own.
+ *
+ * Since: 0.1
+ */
+void hugepin_declare_helper_threads(unsigned most);
 
 /**
  * hugepin_rcache_evict:

@@ -14,6 +14,12 @@
 
 enum { KNOWN_MAPPINGS = 256, FEWEST_BETWEEN_COUNTS = 1024, ATTEMPTS = 3 };
 
+/*
+ * Without the query, finding a mapping means reading every line before it. Each search
+ * earns a few lines, so that the cost of a miss does not grow with the process.
+ */
+enum { LINES_PER_SEARCH = 512, MOST_LINES_OWED = 1 << 18 };
+
 /* @lock guards all of it. No lock of a cache's is held with it. */
 struct admission {
 	pthread_mutex_t lock;
@@ -24,6 +30,7 @@ struct admission {
 	/* Ranges known to be watched, for kernels on which finding a mapping is slow. */
 	struct hp_range known[KNOWN_MAPPINGS];
 	size_t known_count, next_victim;
+	size_t lines_owed;
 
 	/* A watched mapping merges with no new neighbour, so watching can use them up. */
 	long until_count;
@@ -135,11 +142,16 @@ static struct hp_range part_to_watch(struct hp_range mapping, struct hp_range pa
 	return mapping;
 }
 
-static enum hp_verdict find_mapping(const struct admission *state, uintptr_t address,
+static enum hp_verdict find_mapping(struct admission *state, uintptr_t address,
 				    struct hp_mapping *mapping)
 {
-	if (hp_mappings_find(hp_monitor_query(), address, mapping) == 0)
+	state->lines_owed -= MIN(state->lines_owed, LINES_PER_SEARCH);
+	if (state->lines_owed > MOST_LINES_OWED)
+		return HP_DEFERRED;
+	if (hp_mappings_find(hp_monitor_query(), address, mapping) == 0) {
+		state->lines_owed += mapping->lines_before;
 		return is_ours_alone(state, mapping) ? HP_CACHEABLE : HP_SHARED;
+	}
 	/* The text in /proc can skip a mapping while its neighbours change. */
 	return msync((void *)address, 1, MS_ASYNC) < 0 && errno == ENOMEM ? HP_UNMAPPED :
 									    HP_REFUSED;

@@ -6,15 +6,20 @@
  * once. But it drops a thread that may still unmap stacks on its way out, and it misses
  * clone(). So the calls that make threads end the state, and only the kernel's count
  * brings it back.
+ *
+ * Declared helpers are left out of the count, for the thread that declared them, until
+ * any further thread is made.
  */
 #include <dlfcn.h>
 #include <link.h>
+
+#include <hugepin.h>
 
 #include "rcache/watch/internal.h"
 
 enum { RECOUNT_EVERY = 1024 };
 
-/* Spoils the lone count while the reaper runs a backend, which may unmap. */
+/* Spoils the key while the reaper runs a backend, which may unmap. */
 enum { REAPING = 1 << 30 };
 
 static const unsigned unknown_count = UINT_MAX;
@@ -22,6 +27,8 @@ const unsigned *_Atomic hp_libc_threads = &unknown_count;
 
 /* A process that shares our memory is in neither count. */
 static atomic_bool never_alone;
+
+static HP_FAST_TLS unsigned declared_helpers;
 
 void hp_alone_find_counter(void)
 {
@@ -39,10 +46,27 @@ void hp_alone_find_counter(void)
 
 void hp_alone_recount(void)
 {
+	struct hp_watch_signal *signal = hp_log_signal();
+	unsigned threads = hp_libc_thread_count(), others = threads - HP_LONE_COUNT;
+
+	if (others && (others != declared_helpers || others != signal->helpers))
+		return;
 	/* If the kernel counts no other thread, none can be ending the state just now. */
-	if (hp_libc_thread_count() == HP_LONE_COUNT && hp_task_count() == HP_LONE_COUNT &&
-	    !never_alone)
-		hp_log_signal()->lone_count |= HP_LONE_COUNT;
+	if (hp_task_count() == threads && !never_alone) {
+		hp_alone_end(false);
+		signal->lone_key |= hp_lone_key(threads);
+	}
+}
+
+void hugepin_declare_helper_threads(unsigned most)
+{
+	unsigned others = hp_libc_thread_count() - HP_LONE_COUNT;
+
+	if (!hp_monitor_is_running() || others > most || !hp_thread_claim_index())
+		return;
+	declared_helpers = others;
+	hp_log_signal()->helpers = others;
+	hp_alone_recount();
 }
 
 void hp_alone_recount_sometimes(void)
@@ -57,10 +81,16 @@ void hp_alone_end(bool for_good)
 {
 	if (for_good)
 		never_alone = true;
-	hp_log_signal()->lone_count &= REAPING;
+	hp_log_signal()->lone_key &= REAPING;
+}
+
+void hp_alone_before_thread(void)
+{
+	hp_log_signal()->helpers = 0;
+	hp_alone_end(false);
 }
 
 void hp_alone_toggle_reaping(void)
 {
-	hp_log_signal()->lone_count ^= REAPING;
+	hp_log_signal()->lone_key ^= REAPING;
 }

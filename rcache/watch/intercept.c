@@ -16,7 +16,6 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include "common/process.h"
 #include "rcache/watch/internal.h"
 
 /* What dlopen() and dlsym() find depends on where they return to, so we must jump. */
@@ -34,7 +33,6 @@
 enum {
 	GUARD_INSTALL = 102, /* Linux 6.13 */
 	IPC_CALL_SHMAT = 21,
-	LONGEST_DLOPEN_NS = 1000 * 1000 * 1000,
 };
 
 enum {
@@ -57,29 +55,6 @@ enum {
 static struct hp_redirect redirects[CALLS];
 
 #define ORIGINAL(call, wrapper) ((__typeof__(&(wrapper)))redirects[call].original)
-
-/*
- * Nothing tells us when a dlopen() ends. Objects are searched again until the thread that
- * made all the recent calls comes by, or they are long past. @loads is raised last and
- * read first; it equals @loads_seen when nothing is left to do. A child inherits these
- * with the objects, but not the lock.
- */
-static atomic_uint loads = 1, loads_seen;
-static _Atomic uint64_t last_load_ns;
-static HP_FAST_TLS unsigned own_first_load, own_last_load; /* an unbroken run */
-static atomic_bool gave_up; /* on a load that may have been slow, rather than over */
-
-/* A child would inherit the loader's lock from a search, so none starts during a fork().
- */
-struct searches {
-	pthread_mutex_t lock;
-	atomic_uint forks;
-};
-
-static void *_Atomic searches_slot;
-
-/* What the latest search saw, under the lock. */
-static unsigned long long objects_seen;
 
 static void after_advice(uintptr_t address, size_t length, int advice)
 {
@@ -142,13 +117,13 @@ static void *wrap_shmat(int segment, const void *address, int flags)
 static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 			       void *(*run)(void *), void *argument)
 {
-	hp_alone_end(false);
+	hp_alone_before_thread();
 	return ORIGINAL(PTHREAD_CREATE, wrap_pthread_create)(thread, attr, run, argument);
 }
 
 static int wrap_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
 {
-	hp_alone_end(false);
+	hp_alone_before_thread();
 	return ORIGINAL(THRD_CREATE, wrap_thrd_create)(thread, run, argument);
 }
 
@@ -156,16 +131,23 @@ static int wrap_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
 __attribute__((no_sanitize("address"))) static int
 wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
 {
+	_Atomic pid_t *sharer = NULL;
 	void *more[3];
 	va_list list;
+	int result;
 
 	va_start(list, argument);
 	for (size_t i = 0; i < HP_COUNT(more); i++)
 		more[i] = va_arg(list, void *);
 	va_end(list);
 	before_clone((unsigned)flags);
-	return ORIGINAL(CLONE, wrap_clone)(run, stack, flags, argument, more[0], more[1],
-					   more[2]);
+	if ((flags & (CLONE_VM | CLONE_VFORK | CLONE_THREAD)) == CLONE_VM)
+		sharer = hp_tasks_expect_sharer();
+	result = ORIGINAL(CLONE, wrap_clone)(run, stack, flags, argument, more[0],
+					     more[1], more[2]);
+	if (sharer)
+		*sharer = result;
+	return result;
 }
 
 __attribute__((no_sanitize("address"))) static void *
@@ -219,8 +201,7 @@ __attribute__((no_sanitize("address"))) static long wrap_syscall(long number, ..
 	for (size_t i = 0; i < HP_COUNT(arguments); i++)
 		arguments[i] = va_arg(list, long);
 	va_end(list);
-	/* The flags of clone3() are behind a pointer that may be bad: assume the worst.
-	 */
+	/* clone3() has its flags behind a pointer that may be bad: assume the worst. */
 	if (number == SYS_clone || number == SYS_clone3)
 		before_clone(number == SYS_clone ? (uint64_t)arguments[0] : CLONE_VM);
 	result = ORIGINAL(SYSCALL, wrap_syscall)(number, arguments[0], arguments[1],
@@ -230,21 +211,9 @@ __attribute__((no_sanitize("address"))) static long wrap_syscall(long number, ..
 	return result;
 }
 
-__attribute__((noinline)) static void before_load(void)
-{
-	unsigned load;
-
-	last_load_ns = hp_now_ns();
-	load = ++loads;
-	if (own_last_load != load - 1)
-		own_first_load = load;
-	own_last_load = load;
-	hp_log_raise_activity();
-}
-
 JUMPING_FUNCTION static void *wrap_dlopen(const char *file, int mode)
 {
-	before_load();
+	hp_loads_before_load();
 	JUMP ORIGINAL(DLOPEN, wrap_dlopen)(file, mode);
 }
 
@@ -253,30 +222,32 @@ JUMPING_FUNCTION static void *wrap_dlmopen(Lmid_t space, const char *file, int m
 	/* Another namespace has another libc, whose threads ours does not count. */
 	if (space != LM_ID_BASE)
 		hp_alone_end(true);
-	before_load();
+	hp_loads_before_load();
 	JUMP ORIGINAL(DLMOPEN, wrap_dlmopen)(space, file, mode);
 }
 
 /*
- * The wrapper to give out for @name, if any. Those who patch libc's code look it up with
- * RTLD_NEXT or RTLD_DEFAULT, and need the real madvise() to see libc's own calls.
+ * The wrapper to give out for @name, if any. Those who interpose or patch a function need
+ * libc's own. They ask with RTLD_NEXT, and if that fails, at once with RTLD_DEFAULT.
  */
 __attribute__((noinline)) static void *wrapper_for(void *handle, const char *name)
 {
-	/* A symbol may be wanted from an object that arrived after the last search. */
-	if (gave_up) {
-		loads++;
-		hp_log_raise_activity();
-	}
-	for (size_t i = 0; handle != RTLD_NEXT && name && i <= LAST_TO_DROP_PAGES; i++) {
-		void *definition = (void *)redirects[i].definition;
+	static HP_FAST_TLS const struct hp_redirect *asked_for_next;
+	const struct hp_redirect *wanted = NULL;
+	bool needs_libcs;
 
-		if (strcmp(name, redirects[i].name) == 0 &&
-		    (handle != RTLD_DEFAULT || i != MADVISE) && definition &&
-		    ORIGINAL(DLSYM, dlsym)(handle, name) == definition)
-			return (void *)redirects[i].wrapper;
+	hp_loads_before_lookup();
+	for (size_t i = 0; name && i <= LAST_TO_DROP_PAGES; i++) {
+		if (strcmp(name, redirects[i].name) == 0)
+			wanted = &redirects[i];
 	}
-	return NULL;
+	needs_libcs = handle == RTLD_NEXT ||
+		      (handle == RTLD_DEFAULT && wanted == asked_for_next);
+	asked_for_next = handle == RTLD_NEXT ? wanted : NULL;
+	if (!wanted || needs_libcs || !wanted->definition ||
+	    ORIGINAL(DLSYM, dlsym)(handle, name) != (void *)wanted->definition)
+		return NULL;
+	return (void *)wanted->wrapper;
 }
 
 JUMPING_FUNCTION static void *wrap_dlsym(void *restrict handle, const char *restrict name)
@@ -308,71 +279,14 @@ static struct hp_redirect redirects[CALLS] = {
 	[DLOPEN] = REDIRECT(dlopen),
 };
 
-void hp_intercept_before_fork(void)
+struct hp_redirect_result hp_intercept_objects(unsigned long long *objects_seen)
 {
-	struct searches *searches = searches_slot;
-
-	pthread_mutex_lock(&searches->lock);
-	searches->forks++;
-	pthread_mutex_unlock(&searches->lock);
-}
-
-void hp_intercept_after_fork(void)
-{
-	struct searches *searches = searches_slot;
-
-	searches->forks--;
-}
-
-bool hp_watch_needs_refresh(void)
-{
-	return loads != loads_seen;
-}
-
-static void search(void)
-{
-	struct hp_redirect_result result;
-	unsigned load;
-	bool finished;
-
-	load = loads;
-	finished = !last_load_ns ||
-		   (own_last_load == load && own_first_load <= loads_seen + 1);
-	if (!finished && hp_now_ns() - last_load_ns > LONGEST_DLOPEN_NS) {
-		gave_up = true;
-		finished = true;
-	}
-	result = hp_redirect_apply(redirects, CALLS, &objects_seen);
-	if (result.changed) {
-		/* The newcomer may have made any of these calls already. */
-		hp_alone_end(false);
-		hp_log_report(HP_EVERYWHERE);
-	}
-	if (finished && !result.loading)
-		loads_seen = load;
-}
-
-bool hp_watch_refresh(void)
-{
-	struct searches *searches = searches_slot;
-	bool possible;
-
-	if (!hp_watch_needs_refresh())
-		return true;
-	pthread_mutex_lock(&searches->lock);
-	possible = !searches->forks;
-	if (possible)
-		search();
-	pthread_mutex_unlock(&searches->lock);
-	return possible;
+	return hp_redirect_apply(redirects, CALLS, objects_seen);
 }
 
 int hp_intercept_start(void)
 {
-	if (!hp_process_state(&searches_slot, sizeof(struct searches)))
-		return -ENOMEM;
 	if (!redirects[DLOPEN].original)
 		hp_redirect_resolve(redirects, CALLS);
-	hp_watch_refresh();
-	return 0;
+	return hp_loads_start();
 }

@@ -12,7 +12,7 @@ void hp_log_begin_batch(void);
 void hp_log_end_batch(void);
 void hp_log_raise_activity(void);
 void hp_log_wake(void);
-void hp_log_wait_for_wake(void);
+bool hp_log_wait_for_wake(time_t seconds); /* false if none came */
 void hp_log_rearm_wake(void);
 struct hp_watch_signal *hp_log_signal(void);
 
@@ -20,13 +20,14 @@ struct hp_watch_signal *hp_log_signal(void);
 int hp_uffd_open(void);
 int hp_uffd_register(int uffd, struct hp_range range);
 void hp_uffd_unregister(int uffd, struct hp_range range);
-int hp_uffd_read(int uffd, hp_event_fn *handle, void *context);
+void hp_uffd_read(int uffd, hp_event_fn *handle, void *context);
 
 /* mappings.c */
 struct hp_mapping {
 	struct hp_range range;
 	uint64_t device, inode;
 	size_t page_size; /* 0 if unknown */
+	size_t lines_before; /* in /proc, if it was read from there */
 	bool readable, shared;
 	bool anonymous; /* anonymous hugetlb too */
 };
@@ -40,6 +41,7 @@ int hp_mappings_each(hp_mapping_fn *visit, void *context);
 long hp_mappings_to_spare(void);
 
 /* monitor.c */
+bool hp_monitor_is_running(void);
 int hp_monitor_uffd(void);
 int hp_monitor_query(void);
 pid_t hp_monitor_tid(void);
@@ -64,6 +66,9 @@ int hp_grace_begin(struct hp_grace *grace);
 bool hp_grace_is_over(struct hp_grace *grace);
 void hp_grace_abandon(struct hp_grace *grace);
 unsigned hp_task_count(void);
+/* A process that shares our memory is about to start. Set the slot, if any, to its pid.
+ */
+_Atomic pid_t *hp_tasks_expect_sharer(void);
 
 /* probation.c */
 enum { HP_PROBATION_RANGES = 64 };
@@ -89,6 +94,7 @@ void hp_alone_recount(void);
 void hp_alone_recount_sometimes(void);
 void hp_alone_toggle_reaping(void);
 void hp_alone_end(bool for_good);
+void hp_alone_before_thread(void);
 
 /* redirect.c */
 struct hp_redirect {
@@ -115,5 +121,11 @@ void hp_ucm_announce_unmap(void *address, size_t length);
 
 /* intercept.c */
 int hp_intercept_start(void);
-void hp_intercept_before_fork(void);
-void hp_intercept_after_fork(void);
+struct hp_redirect_result hp_intercept_objects(unsigned long long *objects_seen);
+
+/* loads.c */
+int hp_loads_start(void);
+void hp_loads_before_load(void);
+void hp_loads_before_lookup(void);
+void hp_loads_before_fork(void);
+void hp_loads_after_fork(void);

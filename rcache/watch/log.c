@@ -170,12 +170,14 @@ void hp_log_wake(void)
 	errno = saved;
 }
 
-void hp_log_wait_for_wake(void)
+bool hp_log_wait_for_wake(time_t seconds)
 {
 	struct log *log = the_log();
+	/* The call's own layout, whatever the size of time_t. */
+	const long timeout[] = { (long)seconds, 0 };
 
-	while (!log->woken)
-		syscall(SYS_futex, &log->woken, FUTEX_WAIT_PRIVATE, 0, NULL, NULL, 0);
+	syscall(SYS_futex, &log->woken, FUTEX_WAIT_PRIVATE, 0, timeout, NULL, 0);
+	return log->woken;
 }
 
 void hp_log_rearm_wake(void)

@@ -102,7 +102,7 @@ static int read_text(bool page_sizes, hp_mapping_fn *visit, void *context)
 {
 	FILE *file = fopen(page_sizes ? SMAPS : MAPS, "rce");
 	struct hp_mapping mapping = { 0 }, parsed;
-	size_t capacity = 0;
+	size_t capacity = 0, lines = 0;
 	char *line = NULL;
 	bool stop = false;
 
@@ -111,6 +111,7 @@ static int read_text(bool page_sizes, hp_mapping_fn *visit, void *context)
 	while (!stop && getline(&line, &capacity, file) > 0) {
 		if (parse_line(line, &parsed)) {
 			mapping = parsed;
+			mapping.lines_before = lines++;
 			stop = !page_sizes && visit(context, &mapping);
 		} else if (strncmp(line, PAGE_SIZE_FIELD, strlen(PAGE_SIZE_FIELD)) == 0) {
 			mapping.page_size =

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -21,6 +22,7 @@ enum {
 	REAP_DELAY_MS = 5,
 	FENCE_ROUNDS = 100,
 	SELF_TEST_TIMEOUT_MS = 10000,
+	ORPHAN_CHECK_SECONDS = 1,
 };
 
 /* HEIR_* are a pipe that children inherit with UFFD, to tell whether one still has it. */
@@ -29,12 +31,13 @@ enum { UFFD, QUERY, STOP, HEIR_READ, HEIR_WRITE, DESCRIPTORS };
 /* @lock guards all of it. The rest is constant while the threads run, but for atomics. */
 struct monitor {
 	pthread_mutex_t lock;
-	size_t users;
+	atomic_size_t users;
 	atomic_bool owns_fds;
 	pthread_t monitor_thread, reaper_thread;
 	_Atomic pid_t monitor_tid;
 	atomic_bool stopping, inherited;
-	atomic_bool has_own_fds; /* the monitor thread has a table of its own */
+	atomic_int
+		start_error; /* the monitor thread's, set before it unmaps @test_page */
 	void (*reap)(void);
 	void *test_page;
 };
@@ -52,6 +55,11 @@ static HP_FAST_TLS bool forking_with_fds;
 static struct monitor *the_monitor(void)
 {
 	return monitor_slot;
+}
+
+bool hp_monitor_is_running(void)
+{
+	return the_monitor() && the_monitor()->users;
 }
 
 int hp_monitor_uffd(void)
@@ -96,14 +104,11 @@ static void log_event(void *context, struct hp_range range, enum hp_event event)
 	hp_log_append(range, event);
 }
 
-static int pump(int uffd)
+static void pump(int uffd)
 {
-	int err;
-
 	hp_log_begin_batch();
-	err = hp_uffd_read(uffd, log_event, NULL);
+	hp_uffd_read(uffd, log_event, NULL);
 	hp_log_end_batch();
-	return err;
 }
 
 static void drain(int uffd)
@@ -115,19 +120,18 @@ static void drain(int uffd)
 	}
 }
 
-/* With copies of its own, the thread still gets events if the program closes everything.
- */
-static bool keep_only(unsigned one, unsigned other)
+/* With copies of its own, the thread gets events even if the program closes all. */
+static int keep_only(unsigned one, unsigned other)
 {
 	unsigned low = MIN(one, other), high = MAX(one, other);
 
 	if (close_range(high + 1, UINT_MAX, CLOSE_RANGE_UNSHARE) < 0)
-		return false;
+		return -errno;
 	if (low > 0)
 		close_range(0, low - 1, 0);
 	if (low + 1 < high)
 		close_range(low + 1, high - 1, 0);
-	return true;
+	return 0;
 }
 
 static void *run_monitor(void *argument)
@@ -136,34 +140,31 @@ static void *run_monitor(void *argument)
 	int uffd = fds[UFFD];
 	struct pollfd polled[] = { { .fd = uffd, .events = POLLIN },
 				   { .fd = fds[STOP], .events = POLLIN } };
-	eventfd_t stops;
 
 	monitor->monitor_tid = gettid();
-	monitor->has_own_fds = keep_only((unsigned)uffd, (unsigned)polled[1].fd);
-	/* The other half of test_fence(). The bare call keeps others' hooks off this
-	 * thread. */
+	monitor->start_error = keep_only((unsigned)uffd, (unsigned)polled[1].fd);
+	/* The other half of test_fence(). A bare call keeps others' hooks away. */
 	syscall(SYS_munmap, monitor->test_page, getpagesize());
+	if (monitor->start_error)
+		return NULL;
 
 	while (!polled[1].revents) {
-		if (poll(polled, HP_COUNT(polled), -1) > 0 && polled[0].revents &&
-		    pump(uffd)) {
-			/* The program closed the descriptor: leave every hit to the
-			 * fence. */
-			fds[UFFD] = -1;
-			hp_alone_end(true);
-			hp_log_report(HP_EVERYWHERE);
-			return NULL;
-		}
+		if (poll(polled, HP_COUNT(polled), -1) > 0 && polled[0].revents)
+			pump(uffd);
 	}
-	eventfd_read(polled[1].fd, &stops);
 	if (monitor->inherited)
 		drain(uffd);
-	/* Here, because a thread's exit discards its stack, which may be watched. */
-	if (monitor->has_own_fds)
-		syscall(SYS_close, uffd);
-	else
-		close_one(UFFD);
+	/* The last copy, since a thread's exit discards its stack, which may be watched.
+	 */
+	syscall(SYS_close, uffd);
 	return NULL;
+}
+
+/* libc ends a process with its last thread, and our two must not prevent that. */
+static void exit_if_orphaned(void)
+{
+	if (hp_libc_thread_count() == HP_LONE_COUNT - 1)
+		exit(EXIT_SUCCESS);
 }
 
 static void *run_reaper(void *argument)
@@ -173,7 +174,10 @@ static void *run_reaper(void *argument)
 	struct pollfd stop = { .fd = fds[HEIR_READ], .events = POLLIN };
 
 	while (!monitor->stopping) {
-		hp_log_wait_for_wake();
+		if (!hp_log_wait_for_wake(ORPHAN_CHECK_SECONDS)) {
+			exit_if_orphaned();
+			continue;
+		}
 		poll(&stop, 1, REAP_DELAY_MS);
 		hp_log_rearm_wake();
 		hp_alone_toggle_reaping();
@@ -241,8 +245,7 @@ static int open_all(struct monitor *monitor)
 
 static void stop_monitor_thread(struct monitor *monitor)
 {
-	if (monitor->has_own_fds)
-		close_one(UFFD);
+	close_one(UFFD);
 	/* If the program closed it, the thread cannot be told, and must go on reading. */
 	if (eventfd_write(fds[STOP], 1) == 0)
 		pthread_join(monitor->monitor_thread, NULL);
@@ -270,6 +273,8 @@ static int start_monitor_thread(struct monitor *monitor)
 		return err;
 	}
 	err = test_fence(uffd);
+	if (!err)
+		err = monitor->start_error;
 	if (err)
 		stop_monitor_thread(monitor);
 	return err;
@@ -303,8 +308,7 @@ close_descriptors:
 static bool unregister_mapping(void *context, const struct hp_mapping *mapping)
 {
 	(void)context;
-	/* Never a file's, not even the program's data: Linux 6.12 hits a BUG() on that.
-	 */
+	/* Never a file's, even the program's data: Linux 6.12 hits a BUG() on that. */
 	if (!mapping->shared && mapping->anonymous)
 		hp_uffd_unregister(hp_monitor_uffd(), mapping->range);
 	return false;
@@ -339,7 +343,7 @@ static void stop(struct monitor *monitor)
 static void before_fork(void)
 {
 	forking_with_fds = the_monitor()->owns_fds;
-	hp_intercept_before_fork();
+	hp_loads_before_fork();
 }
 
 static void after_fork_in_child(void)
@@ -350,7 +354,7 @@ static void after_fork_in_child(void)
 
 static void handle_forks(void)
 {
-	pthread_atfork(before_fork, hp_intercept_after_fork, after_fork_in_child);
+	pthread_atfork(before_fork, hp_loads_after_fork, after_fork_in_child);
 }
 
 int hp_watch_start(void (*reap)(void))
@@ -361,8 +365,7 @@ int hp_watch_start(void (*reap)(void))
 
 	if (!monitor)
 		return -ENOMEM;
-	/* Outside the lock: these take the loader's, and a constructor may create a
-	 * cache. */
+	/* Unlocked: these take the loader's lock, and a constructor may call us. */
 	hp_alone_find_counter();
 	err = hp_intercept_start();
 	if (err)

@@ -26,16 +26,14 @@ struct scan {
 	const struct hp_redirect *redirects;
 	size_t count;
 	slot_fn *visit;
-	uintptr_t *foreign; /* for each redirect, a target that is not ours or the
-			       loader's */
+	uintptr_t *foreign; /* for each redirect, a target that a third party set */
 	struct hp_redirect_result result;
 	unsigned long long objects_seen, objects;
 
 	/* The object at hand. */
 	const struct dl_phdr_info *object;
 	struct hp_range extent;
-	bool in_calls; /* in its table of calls, not among pointers that it may set itself
-			*/
+	bool in_calls; /* in its table of calls, not among pointers that it may set */
 	uintptr_t tags[DT_JMPREL + 1];
 };
 
@@ -60,8 +58,7 @@ static void write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
 	const ElfW(Phdr) *relro = find_segment(object, PT_GNU_RELRO, (uintptr_t)slot);
 	size_t page_size = (size_t)getpagesize();
 	uintptr_t start = relro ? object->dlpi_addr + relro->p_vaddr : 0;
-	/* The loader protects these pages. We change them all, so as not to split them.
-	 */
+	/* The loader protects these pages. Changing them all avoids a split. */
 	uintptr_t end = relro ? hp_round_down(start + relro->p_memsz, page_size) : 0;
 	bool sealed = (uintptr_t)slot < end;
 
@@ -193,8 +190,7 @@ static void *find_definition(const char *name)
 	return function;
 }
 
-/* Keeps @target loaded, unless it is just another definition that some objects bind to.
- */
+/* Keeps @target loaded, unless it is just another definition of the function. */
 static bool adopt_redirection(uintptr_t target, const char *name)
 {
 	Dl_info info;

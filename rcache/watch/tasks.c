@@ -21,6 +21,20 @@
 /* Far more than the few microseconds needed, since interrupts are charged to a thread. */
 enum { ENOUGH_CPU_NS = 20 * 1000 * 1000 };
 
+/*
+ * Processes that share our memory can discard it too. A slot is 0 while clone() is under
+ * way, and -1 if that failed. With an unknown sharer, no grace period can begin.
+ */
+static _Atomic pid_t sharers[64];
+static atomic_size_t sharer_count;
+
+_Atomic pid_t *hp_tasks_expect_sharer(void)
+{
+	size_t slot = sharer_count++;
+
+	return slot < HP_COUNT(sharers) ? &sharers[slot] : NULL;
+}
+
 unsigned hp_task_count(void)
 {
 	struct stat status;
@@ -37,7 +51,7 @@ static bool may_be_in_call(pid_t tid)
 
 	if (tid == gettid() || tid == hp_monitor_tid())
 		return false;
-	snprintf(path, sizeof(path), TASKS "/%d/stat", tid);
+	snprintf(path, sizeof(path), "/proc/%d/task/%d/stat", tid, tid);
 	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return errno != ENOENT && errno != ESRCH;
@@ -67,9 +81,11 @@ void hp_grace_abandon(struct hp_grace *grace)
 
 static int add_task(struct hp_grace *grace, pid_t tid)
 {
-	struct hp_task *tasks =
-		reallocarray(grace->tasks, grace->count + 1, sizeof(*tasks));
+	struct hp_task *tasks;
 
+	if (tid <= 0 || !may_be_in_call(tid))
+		return 0;
+	tasks = reallocarray(grace->tasks, grace->count + 1, sizeof(*tasks));
 	if (!tasks)
 		return -ENOMEM;
 	tasks[grace->count++] = (struct hp_task){ tid, cpu_time_ns(tid) };
@@ -85,13 +101,12 @@ int hp_grace_begin(struct hp_grace *grace)
 
 	if (!directory)
 		return -errno;
-	while (!err && (entry = readdir(directory))) {
-		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (tid > 0 && may_be_in_call(tid))
-			err = add_task(grace, tid);
-	}
+	while (!err && (entry = readdir(directory)))
+		err = add_task(grace, (pid_t)strtol(entry->d_name, NULL, 10));
 	closedir(directory);
+	for (size_t i = 0; !err && i < sharer_count; i++)
+		err = i < HP_COUNT(sharers) && sharers[i] ? add_task(grace, sharers[i]) :
+							    -EAGAIN;
 	if (err)
 		hp_grace_abandon(grace);
 	return err;

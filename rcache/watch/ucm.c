@@ -30,8 +30,7 @@ typedef void announce_fn(void *address, size_t length);
 
 static atomic_bool installed;
 
-/* Set for the libucm of UCX 1.13 and its like, whose hook drops mremap()'s last argument.
- */
+/* Set for a libucm like UCX 1.13's, whose hook drops mremap()'s last argument. */
 static announce_fn *_Atomic announce;
 
 bool hp_ucm_breaks_mremap(void)

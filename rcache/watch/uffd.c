@@ -58,21 +58,18 @@ void hp_uffd_unregister(int uffd, struct hp_range range)
 {
 	struct uffdio_range request = { range.first, hp_range_length(range) };
 
-	/* Older kernels would unregister another userfaultfd's range; registering
-	 * refuses. */
+	/* Older kernels unregister another userfaultfd's range, but register none. */
 	if (hp_uffd_register(uffd, range) == 0)
 		ioctl(uffd, UFFDIO_UNREGISTER, &request);
 }
 
-int hp_uffd_read(int uffd, hp_event_fn *handle, void *context)
+void hp_uffd_read(int uffd, hp_event_fn *handle, void *context)
 {
 	struct uffd_msg messages[EVENTS_PER_READ];
 	/* Bare, since what interposes read() may allocate, and knows only one table. */
 	long bytes = syscall(SYS_read, uffd, messages, sizeof(messages));
 
-	if (bytes < 0)
-		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
-	for (size_t i = 0; i < (size_t)bytes / sizeof(messages[0]); i++) {
+	for (long i = 0; i < bytes / (long)sizeof(messages[0]); i++) {
 		const struct uffd_msg *message = &messages[i];
 		uint64_t start = message->arg.remove.start;
 		uint64_t length = message->arg.remove.end - start;
@@ -86,5 +83,4 @@ int hp_uffd_read(int uffd, hp_event_fn *handle, void *context)
 			       message->event == UFFD_EVENT_REMOVE ? HP_PAGES_GOING :
 								     HP_PAGES_GONE);
 	}
-	return 0;
 }

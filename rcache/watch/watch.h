@@ -7,14 +7,16 @@
 #include <stdatomic.h>
 
 #include "common/range.h"
+#include "common/thread.h"
 #include "rcache/watch/fence.h"
 
 /* What a hit reads. Zero in a new process. */
 struct hp_watch_signal {
 	/* Changes before any call that loses watched pages returns. */
 	atomic_uintptr_t activity;
-	/* HP_LONE_COUNT only while libc's count can be taken at its word. */
-	atomic_uint lone_count;
+	/* hp_lone_key() of a thread that needs no fence; see alone.c. */
+	atomic_uint lone_key;
+	atomic_uint helpers; /* threads that were declared harmless */
 	int uffd; /* while the watch is started */
 };
 
@@ -30,12 +32,17 @@ static inline unsigned hp_libc_thread_count(void)
 		__ATOMIC_ACQUIRE);
 }
 
+static inline unsigned hp_lone_key(unsigned threads)
+{
+	return threads + (hp_thread_index << 16);
+}
+
 /* True if no other thread can be in the middle of an unmap, so no fence is needed. */
 static inline bool hp_watch_is_alone(const struct hp_watch_signal *signal)
 {
-	unsigned threads = hp_libc_thread_count();
+	unsigned key = hp_lone_key(hp_libc_thread_count());
 
-	return threads == atomic_load_explicit(&signal->lone_count, memory_order_acquire);
+	return key == atomic_load_explicit(&signal->lone_key, memory_order_acquire);
 }
 
 /* A reader's place in the log. */
@@ -81,7 +88,8 @@ static inline __attribute__((always_inline)) bool
 hp_watch_fence(const struct hp_watch_signal *signal)
 {
 	/* The long way round also finds out when a lone thread can stop fencing. */
-	return (hp_libc_thread_count() != HP_LONE_COUNT && hp_fence(signal->uffd) == 0) ||
+	return (hp_libc_thread_count() > HP_LONE_COUNT + signal->helpers &&
+		hp_fence(signal->uffd) == 0) ||
 	       hp_watch_fence_patiently();
 }
 
@@ -94,6 +102,7 @@ enum hp_verdict {
 	HP_NO_WATCH,
 	HP_SHARED,
 	HP_REFUSED,
+	HP_DEFERRED,
 	HP_CHANGING,
 	HP_UNMAPPED,
 };

@@ -35,7 +35,8 @@ tests_hazard_hazard_LDFLAGS = $(TEST_LINK)
 
 check_PROGRAMS += tests/hazard/test-watch
 tests_hazard_test_watch_SOURCES = tests/hazard/observe.c tests/hazard/observe.h \
-	tests/hazard/uffd.c tests/hazard/uffd.h tests/hazard/test-fork.c \
+	tests/hazard/uffd.c tests/hazard/uffd.h tests/hazard/test-alone.c \
+	tests/hazard/test-fork.c \
 	tests/hazard/test-kernel.c tests/hazard/test-mappings.c \
 	tests/hazard/test-monitor.c tests/hazard/test-neighbours.c \
 	tests/hazard/test-stale.c

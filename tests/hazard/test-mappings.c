@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tests/hazard/observe.h"
+#include "tests/support/deny.h"
 
 static struct fake_backend fake;
 static struct hugepin_rcache *cache;
@@ -84,16 +85,25 @@ TEST(realloc_moves_a_cached_block_without_copying)
 	free(block);
 }
 
+/* The best of several tries, since the kernel may have no hugepage at hand. */
 static size_t huge_kib_after_filling(bool cached)
 {
 	const size_t size = 4 * MIB;
-	char *memory = map_private(size);
+	size_t most = 0;
 
-	ck_assert_int_eq(madvise(memory, size, MADV_HUGEPAGE), 0);
-	if (cached)
-		make_cached(cache, memory + MIB, page);
-	mark_pages(memory, size);
-	return survey(memory, size).huge_kib;
+	for (int try = 0; try < 20 && most < size / KIB; try++) {
+		char *memory = map_private(size);
+		size_t found;
+
+		ck_assert_int_eq(madvise(memory, size, MADV_HUGEPAGE), 0);
+		if (cached)
+			make_cached(cache, memory + MIB, page);
+		mark_pages(memory, size);
+		found = survey(memory, size).huge_kib;
+		most = found > most ? found : most;
+		ck_assert_int_eq(munmap(memory, size), 0);
+	}
+	return most;
 }
 
 TEST(a_watched_mapping_gets_transparent_hugepages)
@@ -103,7 +113,7 @@ TEST(a_watched_mapping_gets_transparent_hugepages)
 	if (unwatched == 0)
 		SKIP(need_thp.lack);
 	open_warm_cache();
-	ck_assert_uint_eq(huge_kib_after_filling(true), unwatched);
+	ck_assert_uint_ge(huge_kib_after_filling(true), unwatched);
 }
 
 /* The heap may be in two parts: the watched one, and its growing end. */
@@ -129,6 +139,8 @@ TEST(malloc_between_gets_gains_no_mappings)
 	char *blocks[200];
 
 	open_warm_cache();
+	/* So that no block ends in the heap's last page. */
+	malloc_trim(0);
 	for (size_t i = 0; i < 200; i++) {
 		blocks[i] = memset(malloc(size), 1, size);
 		make_cached(cache, blocks[i], size);
@@ -172,4 +184,25 @@ LOOP_TEST(watching_never_runs_the_process_out_of_mappings, !in_guest())
 		is_hit(cache, memory + i * page, page);
 	}
 	ck_assert_uint_gt(cache_stats(cache).uncached_refused, 0);
+}
+
+/* As before Linux 6.11. Reading that many lines takes too long under emulation. */
+LOOP_TEST(among_many_mappings_searches_are_rationed_yet_a_buffer_gets_cached, !in_guest())
+{
+	const size_t fillers = 20000;
+	char *filler = map_private((fillers + 1) * page),
+	     *memory = filler + fillers * page;
+	int gets = 1;
+
+	for (size_t i = 1; i < fillers; i += 2)
+		require(mprotect(filler + i * page, page, PROT_READ) == 0);
+	deny(SYS_ioctl, ~0u, _IOWR('f', 17, char[104]), ENOTTY);
+	cache = default_cache(&fake);
+	for (int round = 0; round < 100; round++) {
+		replace_pages(memory, page);
+		ck_assert(!is_hit(cache, memory, page));
+	}
+	ck_assert_uint_gt(cache_stats(cache).uncached_refused, 50);
+	while (!is_hit(cache, memory, page))
+		ck_assert_int_lt(gets++, 50);
 }

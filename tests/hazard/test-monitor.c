@@ -1,20 +1,16 @@
 /* The monitor never harms its host. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "common/common.h"
 #include "tests/hazard/observe.h"
 #include "tests/hazard/uffd.h"
+#include "tests/support/deny.h"
 
 static struct fake_backend fake;
 static struct hugepin_rcache *cache;
@@ -67,26 +63,6 @@ WATCH_TEST(untouched_hugepages_are_read_and_written_as_usual)
 				      2 * MIB);
 }
 
-/* Has the call @number fail with @error whenever its second argument, masked, is @value.
- */
-static void deny(unsigned number, unsigned mask, unsigned value, unsigned error)
-{
-	struct sock_filter steps[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 4),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
-			 offsetof(struct seccomp_data, args[1])),
-		BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { HP_COUNT(steps), steps };
-
-	ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-	ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), 0);
-}
-
 static void assert_pinned_for_each_use(char *memory)
 {
 	ck_assert(!is_fresh_hit(cache, memory, page));
@@ -121,6 +97,15 @@ TEST(where_no_thread_can_start_nothing_is_cached)
 	cache = witnessed_cache(HUGEPIN_WATCH_DEFAULT);
 	assert_pinned_for_each_use(map_private(page));
 	ck_assert_int_eq(cache_stats(cache).watch_error, -EAGAIN);
+	ck_assert_uint_eq(count_userfaultfds(), 0);
+}
+
+TEST(where_the_monitor_cannot_have_its_own_descriptors_nothing_is_cached)
+{
+	deny(SYS_close_range, 0, 0, EPERM);
+	cache = witnessed_cache(HUGEPIN_WATCH_DEFAULT);
+	assert_pinned_for_each_use(map_private(page));
+	ck_assert_int_eq(cache_stats(cache).watch_error, -EPERM);
 	ck_assert_uint_eq(count_userfaultfds(), 0);
 }
 
@@ -313,11 +298,11 @@ WATCH_TEST(a_backend_may_free_watched_memory)
 	fake.before_unpin = discard_on_unpin;
 	open_cache_with_scratch(_i);
 	lose_pages_repeatedly(rounds(300));
-	ck_assert_uint_ge(fake.unpins, rounds(300) - 1);
+	AWAIT(fake.unpins >= (size_t)rounds(300));
 	assert_clean_end();
 }
 
-static atomic_int signals;
+static atomic_int signals, handled;
 
 static void free_in_handler(int number)
 {
@@ -326,14 +311,18 @@ static void free_in_handler(int number)
 	(void)number;
 	discard_page(scratch);
 	hugepin_notify_unmap(scratch, page);
-	signals++;
+	handled++;
 	errno = saved_errno;
 }
 
+/* One signal at a time, so that the victim also runs between them. */
 static void *interrupt(void *victim)
 {
 	while (!stopping) {
-		pthread_kill(*(pthread_t *)victim, SIGUSR1);
+		if (signals == handled) {
+			signals++;
+			pthread_kill(*(pthread_t *)victim, SIGUSR1);
+		}
 		usleep(in_guest() ? 3000 : 100);
 	}
 	return NULL;
@@ -347,7 +336,7 @@ WATCH_TEST(a_signal_handler_may_free_watched_memory_in_the_middle_of_a_call)
 	open_cache_with_scratch(_i);
 	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = free_in_handler }, NULL);
 	thread = start_thread(interrupt, &self);
-	while (signals < rounds(500)) {
+	while (handled < rounds(500)) {
 		touch(scratch + page, page);
 		hugepin_rcache_flush(cache);
 	}
@@ -428,6 +417,24 @@ TEST(a_process_exits_with_a_cache_in_use)
 {
 	for (int round = rounds(10); round > 0; round--)
 		in_child(exit_while_busy, NULL);
+}
+
+static void destroy_at_exit(void)
+{
+	require(hugepin_rcache_destroy(cache) == 0);
+}
+
+static void leave_by_pthread_exit(char *memory)
+{
+	require(atexit(destroy_at_exit) == 0);
+	open_cache(0);
+	make_cached(cache, memory, page);
+	pthread_exit(NULL);
+}
+
+TEST(a_process_ends_with_the_programs_last_thread)
+{
+	in_child(leave_by_pthread_exit, map_private(page));
 }
 
 TEST(the_librarys_threads_take_no_signal)

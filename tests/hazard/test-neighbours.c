@@ -94,6 +94,16 @@ TEST(dlsym_still_searches_on_from_its_caller)
 	ck_assert_ptr_null(plugin->find_next("hugepin_version"));
 }
 
+TEST(a_patcher_that_falls_back_on_rtld_default_gets_libcs_own_function)
+{
+	void *own = dlsym(RTLD_DEFAULT, "madvise");
+
+	cache = default_cache(&fake);
+	ck_assert_ptr_eq(dlsym(RTLD_NEXT, "madvise"), own);
+	ck_assert_ptr_eq(dlsym(RTLD_DEFAULT, "madvise"), own);
+	ck_assert_ptr_ne(dlsym(RTLD_DEFAULT, "madvise"), own);
+}
+
 TEST(what_the_loader_made_read_only_stays_so)
 {
 	size_t read_only;

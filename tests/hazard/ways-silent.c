@@ -214,7 +214,7 @@ const struct way silent_ways[] = {
 	  .need = &need_guards },
 	{ "MADV_GUARD_INSTALL through dlsym on libc's handle", 0,
 	  .replace = look_up_in_libc_and_guard, .need = &need_guards },
-	{ "MADV_GUARD_INSTALL through dlsym(RTLD_DEFAULT)", WAY_UNSEEN | WAY_HOOKED,
+	{ "MADV_GUARD_INSTALL through dlsym(RTLD_DEFAULT)", 0,
 	  .replace = look_up_and_guard, .need = &need_guards },
 	{ "SHM_REMAP", WAY_ROUTED | WAY_UNSEEN, .replace = attach_over },
 	{ "SHM_REMAP with SHM_RND", WAY_ROUTED | WAY_UNSEEN,

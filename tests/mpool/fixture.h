@@ -63,6 +63,3 @@ const char *latest_notice(void);
 
 /* Waits for a child, and returns its exit status, or 128 plus its signal. */
 int wait_for(pid_t child);
-
-/* Makes one system call fail with EPERM, as a container's filter does. */
-void deny_system_call(long number);

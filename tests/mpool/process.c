@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include "tests/mpool/fixture.h"
+#include "tests/support/deny.h"
 
 enum { FORKS = 20 };
 
@@ -164,9 +165,9 @@ LOOP_TEST(a_denied_mbind_stops_only_a_strict_pool, 2)
 	struct hugepin_mpool *pool;
 	void *memory;
 
-	deny_system_call(SYS_mbind);
+	deny(SYS_mbind, 0, 0, EPERM);
 	if (_i)
-		deny_system_call(SYS_get_mempolicy);
+		deny(SYS_get_mempolicy, 0, 0, EPERM);
 	pool = new_pool(attr);
 	take_and_touch(pool, MIB);
 	assert_says(notice, "mbind");

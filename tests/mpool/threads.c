@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "tests/mpool/fixture.h"
+#include "tests/support/deny.h"
 
 enum { WORKERS = 4, MAILBOXES = 64, STEPS = 20000, RACES = 2000, RACED_BLOCKS = 8 };
 
@@ -88,7 +89,7 @@ LOOP_TEST(threads_free_each_others_blocks_while_the_pool_is_trimmed, 2)
 	seed = harness_seed();
 	cache = new_cache(&fake);
 	if (_i)
-		deny_system_call(SYS_membarrier);
+		deny(SYS_membarrier, 0, 0, EPERM);
 	pool = new_pool(ATTR(.rcache = cache, .max_idle_bytes = 1));
 	run_threads(exchange_messages, WORKERS + 1);
 	for (size_t i = 0; i < MAILBOXES; i++)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "tests/ompi/fake-transport.h"
+#include "tests/support/deny.h"
 #include "tests/support/harness.h"
 
 #define PAGE ((size_t)getpagesize())
@@ -303,6 +304,29 @@ TEST(threads_enter_the_transport_one_at_a_time)
 		pthread_join(threads[i], NULL);
 	ck_assert_uint_eq(fake.overlapping_calls, 0);
 	finish();
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
+/* The other rounds have a higher thread level, and a thread of the program's own. */
+LOOP_TEST(only_a_single_threaded_programs_hits_skip_the_fence, 3)
+{
+	pthread_t thread;
+	size_t serial = 0;
+
+	for (int i = 0; i < HP_RUNTIME_THREADS + (_i == 2); i++)
+		ck_assert_int_eq(pthread_create(&thread, NULL, sleep_for_ever, NULL), 0);
+	opal_set_using_threads(_i == 1);
+	start_watched();
+	for (int get = 0; get < GETS_TO_SETTLE; get++)
+		serial = use(&fake, buffer, PAGE);
+	deny_the_fence();
+	ck_assert_int_eq(use(&fake, buffer, PAGE) == serial, _i == 0);
 }
 
 TEST(a_finalized_transport_is_never_called)

@@ -5,9 +5,19 @@
 
 #include "tests/rcache/fixture.h"
 
+/* At the foot of a wide gap, so that no other thread's mmap() fills a hole in it. */
+static char *map_apart(size_t length)
+{
+	const size_t gap = (size_t)256 << 20;
+	char *foot = map_bytes(gap);
+
+	ck_assert_int_eq(munmap(foot + length, gap - length), 0);
+	return foot;
+}
+
 TEST(bad_gets_change_nothing)
 {
-	char *memory = map_bytes(3 * PAGE);
+	char *memory = map_apart(3 * PAGE);
 	struct iovec buffers[] = { { memory + PAGE, 1 }, { memory, 0 } };
 	struct hugepin_region *regions[2] = { NULL };
 

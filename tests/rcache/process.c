@@ -132,7 +132,7 @@ TEST(lone_thread_sees_what_the_reapers_unpin_unmapped)
 
 	fake.before_unpin = unmap_the_victim;
 	create_watching();
-	for (int round = 0; round < 300; round++) {
+	for (int round = 0; round < 300;) {
 		size_t serial = use(reused, 1, LOCAL);
 
 		use(trigger, 1, LOCAL);
@@ -145,6 +145,7 @@ TEST(lone_thread_sees_what_the_reapers_unpin_unmapped)
 			    0) != reused)
 			continue;
 		ck_assert_uint_ne(use(reused, 1, LOCAL), serial);
+		round++;
 	}
 	ck_assert_uint_gt(cache_stats(cache).invalidations, 300);
 	finish();

@@ -1,5 +1,5 @@
 check_LTLIBRARIES += tests/support/libsupport.la
-tests_support_libsupport_la_SOURCES = tests/support/fake-backend.c \
+tests_support_libsupport_la_SOURCES = tests/support/deny.h tests/support/fake-backend.c \
 	tests/support/fake-backend.h tests/support/harness.c tests/support/harness.h
 tests_support_libsupport_la_LIBADD = $(CHECK_LIBS)
 
