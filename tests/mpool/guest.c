@@ -51,8 +51,14 @@ size_t available_pages(void)
 	return count_pages("free_hugepages") - count_pages("resv_hugepages");
 }
 
+void require_guest(void)
+{
+	ck_assert_msg(getenv("HUGEPIN_TEST_GUEST"), "run this through tests/guest/run");
+}
+
 void isolate_mounts(void)
 {
+	require_guest();
 	SYS(unshare(CLONE_NEWNS));
 	SYS(mount("none", "/", "none", MS_REC | MS_PRIVATE, NULL));
 	SYS(umount2("/dev/hugepages", MNT_DETACH));

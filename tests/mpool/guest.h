@@ -25,3 +25,6 @@ void mount_hugetlbfs(const char *path, const char *options);
  * @words, and neither leaks a page.
  */
 void check_limit(struct hugepin_mpool_attr *attr, size_t size, const char *words);
+
+/* Fails a test that would change the settings of a real machine. */
+void require_guest(void);

@@ -132,6 +132,7 @@ static void check_cgroup_limit(const char *root, const char *limit, unsigned fla
 {
 	char group[64];
 
+	require_guest();
 	stpcpy(stpcpy(group, root), "/pool-test");
 	SYS(mkdir(group, 0755));
 	write_text(group, limit, "2097152");
