@@ -174,6 +174,20 @@ static size_t count_held(struct hugepin_rcache *cache)
 	return held;
 }
 
+/* In the order of the records: taking the trees apart would cost several times more. */
+static void unpin_all(struct hugepin_rcache *cache)
+{
+	hp_cache_lock(cache);
+	/* An unpin that invalidates or evicts must find nothing. */
+	cache->layers = 0;
+	cache->queued = 0;
+	for (size_t number = 1; number < cache->records; number++) {
+		if (cache->pins[number].status != HP_FREE)
+			hp_doom(cache, &cache->pins[number]);
+	}
+	hp_cache_unlock(cache);
+}
+
 static int destroy(struct hugepin_rcache *cache)
 {
 	size_t held;
@@ -192,9 +206,7 @@ static int destroy(struct hugepin_rcache *cache)
 
 	hp_registry_remove(cache);
 	hp_stats_report(cache);
-	hp_cache_lock(cache);
-	hp_invalidate(cache, HP_EVERYWHERE, HP_ALL_LAYERS);
-	hp_cache_unlock(cache);
+	unpin_all(cache);
 	release(cache);
 	return 0;
 }

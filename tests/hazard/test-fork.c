@@ -296,6 +296,42 @@ LOOP_TEST(the_parents_regions_stay_right_while_its_threads_are_busy, HP_COUNT(st
 	ck_assert_int_eq(hugepin_rcache_destroy(cache), 0);
 }
 
+/* Takes the cache's lock, but none of libc's, which a child of _Fork() would inherit. */
+static void *keep_locking(void *memory)
+{
+	while (!stopping) {
+		hugepin_rcache_put(cache, hold(cache, memory, page));
+		require(hugepin_rcache_check(cache) == 0);
+	}
+	return NULL;
+}
+
+TEST(a_child_of_bare_fork_makes_a_cache_while_threads_were_inside_the_parents)
+{
+	char *memory = map_private(page), *busy = map_private(page);
+	pthread_t thread;
+
+	cache = witnessed_cache(HUGEPIN_WATCH_DEFAULT);
+	make_cached(cache, busy, page);
+	thread = start_thread(keep_locking, busy);
+	for (int round = rounds(20); round > 0; round--) {
+		uint64_t hits = cache_stats(cache).hits;
+		pid_t child;
+
+		/* By its second hit, the thread has done all its allocating. */
+		AWAIT(cache_stats(cache).hits > hits + 1);
+		child = _Fork();
+		if (child == 0) {
+			use_own_cache(memory);
+			_exit(EXIT_SUCCESS);
+		}
+		require_success(child);
+	}
+	stopping = true;
+	join_thread(thread);
+	ck_assert(is_fresh_hit(cache, busy, page));
+}
+
 LOOP_TEST(a_child_and_its_child_make_caches_of_their_own, 2)
 {
 	char *memory = map_private(page);

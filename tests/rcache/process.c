@@ -150,3 +150,22 @@ TEST(lone_thread_sees_what_the_reapers_unpin_unmapped)
 	ck_assert_uint_gt(cache_stats(cache).invalidations, 300);
 	finish();
 }
+
+static void invalidate_and_flush(struct fake_backend *backend, const struct fake_pin *pin)
+{
+	(void)backend;
+	hugepin_rcache_invalidate(cache, pin->address, 8 * PAGE);
+	hugepin_rcache_flush(cache);
+}
+
+TEST(an_unpin_may_call_the_cache_that_is_being_destroyed)
+{
+	char *memory = map_bytes(8 * PAGE);
+
+	CREATE(.watch = HUGEPIN_WATCH_CALLER);
+	for (size_t i = 0; i < 8; i += 2)
+		use(memory + i * PAGE, 1, LOCAL);
+	fake.before_unpin = invalidate_and_flush;
+	finish();
+	ck_assert_uint_eq(fake.unpins, 4);
+}
