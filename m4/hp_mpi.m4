@@ -33,5 +33,5 @@ AS_IF([test "$with_mpi" != no], [
 		[AC_MSG_ERROR([cannot build an MPI program with the flags of '$MPICC -show'])])
 ])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
-HP_SUMMARY([hpstress], [$have_mpi])
+HP_SUMMARY([MPI, for hpstress], [$have_mpi])
 ])
