@@ -14,19 +14,25 @@ struct gap {
 	struct hp_pin *before, *after;
 };
 
+/* Without a branch: which way a search turns cannot be predicted. */
+static struct hp_pin *choose(bool first, struct hp_pin *one, struct hp_pin *other)
+{
+	return (struct hp_pin *)((uintptr_t)other ^ (((uintptr_t)one ^ (uintptr_t)other) &
+						     -(uintptr_t)first));
+}
+
 static struct gap locate(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
 {
-	/* Indexed, not chosen: which way a search turns cannot be predicted. */
-	struct hp_pin *sides[2] = { NULL, NULL };
+	struct gap gap = { NULL, NULL };
 
 	for (struct hp_pin *pin = RB_ROOT(&cache->trees[layer]); pin;) {
-		struct hp_pin *children[2] = { RB_LEFT(pin, node), RB_RIGHT(pin, node) };
 		bool before = pin->pages.first <= address;
 
-		sides[before] = pin;
-		pin = children[before];
+		gap.before = choose(before, pin, gap.before);
+		gap.after = choose(before, gap.after, pin);
+		pin = choose(before, RB_RIGHT(pin, node), RB_LEFT(pin, node));
 	}
-	return (struct gap){ .before = sides[true], .after = sides[false] };
+	return gap;
 }
 
 /* Of the regions that have @address, the one that reaches furthest. */
@@ -57,8 +63,8 @@ struct hp_pin *hp_tree_first_overlap(struct hugepin_rcache *cache, unsigned laye
 	for (struct hp_pin *pin = RB_ROOT(&cache->trees[layer]); pin;) {
 		bool reaches = pin->pages.last >= range.first;
 
-		found = reaches ? pin : found;
-		pin = reaches ? RB_LEFT(pin, node) : RB_RIGHT(pin, node);
+		found = choose(reaches, pin, found);
+		pin = choose(reaches, RB_LEFT(pin, node), RB_RIGHT(pin, node));
 	}
 	return found && found->pages.first <= range.last ? found : NULL;
 }
