@@ -5,7 +5,7 @@ declare -A packages=(
 	[build]='autoconf automake gcc libc6-dev libtool make pkg-config ibverbs-providers
 		libbsd-dev libibverbs-dev libjansson-dev libnuma-dev libsmartcols-dev
 		liburing-dev'
-	[guest]='busybox-static cpio iproute2 kmod procps qemu-system-x86 xz-utils'
+	[guest]='busybox-static cpio iproute2 kmod qemu-system-x86 xz-utils'
 	[test]='check clang jq libclang-rt-dev libfabric-dev libjemalloc-dev libmimalloc-dev
 		libmpich-dev libopenmpi-dev libucx-dev mandoc mpich openmpi-bin python3 spin
 		libhugetlbfs-bin numactl strace valgrind'
