@@ -1,5 +1,4 @@
-/* Builds the JSON document that the table, the CSV file and the chart are all made from.
- */
+/* Builds the JSON document from which the table, CSV file and chart are made. */
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -66,8 +65,7 @@ static double median_before(const json_t *results, const struct row *row,
 	size_t index;
 
 	snprintf(wanted, sizeof(wanted), "%s/%s", row->family->name, row->load[-1].label);
-	json_array_foreach(results, index, result)
-	{
+	json_array_foreach(results, index, result) {
 		const json_t *median = json_object_get(result, "median");
 
 		if (!strcmp(result_text(result, "row"), wanted) &&

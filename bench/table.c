@@ -95,9 +95,9 @@ void table_print_row(const json_t *document, const struct row *row)
 	size_t index;
 
 	printf("%s: %s\n", row->name, row->family->about);
-	json_array_foreach(results, index,
-			   result) if (!strcmp(result_text(result, "row"), row->name))
-		print_result(result);
+	json_array_foreach(results, index, result)
+		if (!strcmp(result_text(result, "row"), row->name))
+			print_result(result);
 	fflush(stdout);
 }
 
@@ -106,8 +106,8 @@ static size_t count_verdicts(const json_t *document, const char *verdict)
 	const json_t *results = json_object_get(document, "results"), *result;
 	size_t index, count = 0;
 
-	json_array_foreach(results, index, result) count +=
-		strcmp(result_text(result, "verdict"), verdict) == 0;
+	json_array_foreach(results, index, result)
+		count += strcmp(result_text(result, "verdict"), verdict) == 0;
 	return count;
 }
 

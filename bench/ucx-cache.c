@@ -68,7 +68,7 @@ int ucx_cache_init(struct ucx_cache *cache, const struct ucx_cache_attr *attr)
 		.context = &cache->backend,
 		/* No UCS_RCACHE_FLAG_NO_PFN_CHECK: that also turns eviction off. */
 		.max_regions = attr->max_regions ? attr->max_regions : ULONG_MAX,
-		.max_size = attr->max_bytes ? attr->max_bytes : SIZE_MAX,
+		.max_size = SIZE_MAX,
 		.max_unreleased = SIZE_MAX,
 	};
 

@@ -16,7 +16,7 @@
 
 struct ucx_cache_attr {
 	const struct hugepin_backend *backend; /* copied */
-	size_t max_bytes, max_regions; /* 0: no limit, which spares UCX its LRU list */
+	size_t max_regions; /* 0: no limit, which spares UCX its LRU list */
 	bool one_thread; /* spares UCX a lock */
 	bool no_hooks; /* like HUGEPIN_WATCH_CALLER: do not listen to libucm */
 };

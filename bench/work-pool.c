@@ -76,8 +76,7 @@ double work_first_use(const struct job *job)
 	return time / (double)count;
 }
 
-/* One buffer grows count times by size bytes. Each new part is written, and all is sent.
- */
+/* A buffer grows count times by size bytes. The new part is written, and all sent. */
 double work_realloc(const struct job *job)
 {
 	size_t step = job->load.size;

@@ -143,8 +143,7 @@ static bool another_cache_is_in_use(void)
 	if (!mca_base_framework_is_open(&opal_rcache_base_framework))
 		return false;
 	OPAL_LIST_FOREACH(selected, &mca_rcache_base_modules,
-			  mca_rcache_base_selected_module_t)
-	{
+			  mca_rcache_base_selected_module_t) {
 		const mca_rcache_base_component_t *owner =
 			selected->rcache_module->rcache_component;
 

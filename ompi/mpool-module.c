@@ -29,8 +29,7 @@ struct cache_entry {
 	struct cache_entry *next;
 };
 
-/* Guards both lists. Every pool on the first has been offered every cache on the second.
- */
+/* Guards both lists. Every pool has been offered every cache. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct module *modules;
 static struct cache_entry *caches;

@@ -71,8 +71,7 @@ static void stand_in_for_stock_cache(void)
 	opal_list_t *components = &opal_rcache_base_framework.framework_components;
 	mca_base_component_list_item_t *item;
 
-	OPAL_LIST_FOREACH(item, components, mca_base_component_list_item_t)
-	{
+	OPAL_LIST_FOREACH(item, components, mca_base_component_list_item_t) {
 		if (strcmp(item->cli_component->mca_component_name, STOCK_NAME) == 0)
 			return;
 	}

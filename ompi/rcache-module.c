@@ -206,10 +206,8 @@ static void finalize(mca_rcache_base_module_t *rcache)
 		module->pools->remove_cache(cache);
 	hugepin_rcache_flush(cache);
 	err = hugepin_rcache_destroy(cache);
-	hp_transport_close(&module->transport);
-
-	/* A window that was never freed holds its region, which leads back here. */
-	if (!err)
+	/* A window that was never freed has a registration, which leads back here. */
+	if (hp_transport_close(&module->transport) && !err)
 		free(module);
 }
 

@@ -39,14 +39,15 @@ static int call_register(struct hp_transport *transport, struct iovec pages,
 							   pages.iov_base, pages.iov_len,
 							   base);
 	cause = errno;
+	transport->registrations += status == OPAL_SUCCESS;
 	pthread_mutex_unlock(&transport->lock);
 
 	if (status == OPAL_SUCCESS)
 		return 0;
 	if (status != OPAL_ERR_OUT_OF_RESOURCE)
 		return -EIO;
-	/* Transports call every failure a shortage. No eviction mends a bad address. */
-	return cause == EFAULT ? -EFAULT : -ENOMEM;
+	/* Transports call every failure a shortage. No eviction mends a bad range. */
+	return cause == EFAULT || cause == EINVAL ? -cause : -ENOMEM;
 }
 
 int hp_transport_register(struct hp_transport *transport, struct iovec pages,
@@ -90,6 +91,7 @@ void hp_transport_deregister(mca_rcache_base_registration_t *registration)
 	if (!transport->closed)
 		status = transport->resources.deregister_mem(
 			transport->resources.reg_data, registration);
+	transport->registrations--;
 	pthread_mutex_unlock(&transport->lock);
 
 	/* Otherwise it lives on, and its address may be its key: that must stay taken. */
@@ -145,8 +147,7 @@ struct hugepin_backend hp_transport_open(struct hp_transport *transport,
 	*transport = (struct hp_transport){
 		.owner = owner,
 		.resources = *resources,
-		/* openib's name: libibverbs is thread-safe, a libfabric domain need not
-		   be. */
+		/* openib's name. A libfabric domain need not be thread-safe. */
 		.thread_safe =
 			strncmp(resources->cache_name, "verbs.", strlen("verbs.")) == 0,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -161,10 +162,14 @@ struct hugepin_backend hp_transport_open(struct hp_transport *transport,
 	};
 }
 
-void hp_transport_close(struct hp_transport *transport)
+bool hp_transport_close(struct hp_transport *transport)
 {
+	bool unused;
+
 	hp_transport_catch_up();
 	pthread_mutex_lock(&transport->lock);
 	transport->closed = true;
+	unused = transport->registrations == 0;
 	pthread_mutex_unlock(&transport->lock);
+	return unused;
 }

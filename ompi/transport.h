@@ -23,6 +23,7 @@ struct hp_transport {
 	mca_rcache_base_resources_t resources;
 	bool thread_safe;
 	pthread_mutex_t lock;
+	size_t registrations; /* under @lock */
 	bool closed; /* under @lock: the transport is gone, and must not be called */
 };
 
@@ -32,7 +33,8 @@ extern _Atomic(struct hp_registration *) hp_transport_postponed;
 struct hugepin_backend hp_transport_open(struct hp_transport *transport,
 					 mca_rcache_base_module_t *owner,
 					 const mca_rcache_base_resources_t *resources);
-void hp_transport_close(struct hp_transport *transport);
+/* Returns whether no registration is left that points at @transport. */
+bool hp_transport_close(struct hp_transport *transport);
 
 /* One registration of whole pages, outside any cache. Returns 0 or -errno. */
 int hp_transport_register(struct hp_transport *transport, struct iovec pages,

@@ -13,13 +13,11 @@ struct hp_array {
 	bool hot; /* hits read it */
 };
 
-/* Reserves @arrays by their reserved sizes. Returns @header_size zeroed bytes, or NULL.
- */
+/* Reserves room for @arrays. Returns @header_size zeroed bytes, or NULL. */
 void *hp_arena_create(size_t header_size, struct hp_array *arrays, size_t count);
 void hp_arena_destroy(void *header);
 
-/* For a large table that hits read at random; only its @filled bytes, so none is wasted.
- */
+/* For a large table that hits read at random. Only @filled bytes, to waste none. */
 void hp_prefer_hugepages(void *table, size_t filled);
 
 bool hp_array_grow(struct hp_array *array, size_t bytes);

@@ -179,7 +179,7 @@ struct hugepin_rcache {
 	/* By thread index. The first stays empty. */
 	struct hp_reader readers[HP_MAX_THREADS];
 
-	/* For each set of rights, into the layer that granted it most recently. */
+	/* For each set of rights, into a layer that grants them. */
 	_Atomic uint32_t shortcuts[HP_ACCESS_SETS][HP_SHORTCUTS];
 };
 

@@ -389,6 +389,7 @@ inline get()
 	:: now != settled -> lock(); catch_up(); unlock()
 	:: else -> now = 0
 	fi;
+	/* A hit may look earlier too, but is good only if this look agrees: see HOLDS. */
 	got = cached;
 	if
 	:: got == NONE -> miss()

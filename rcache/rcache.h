@@ -1,6 +1,8 @@
 /* What the cache shows the pool: chunks that are pinned once and never watched. */
 #pragma once
 
+#include <stdbool.h>
+
 #include <hugepin.h>
 
 /* While a pool is attached, hugepin_rcache_destroy() is -EBUSY. */
@@ -22,4 +24,4 @@ int hp_rcache_add_chunk(struct hugepin_rcache *cache, void *address, size_t leng
 int hp_rcache_remove_chunk(struct hugepin_rcache *cache, void *address);
 
 /* Whether a region on the chunk at @address is held just now. */
-int hp_rcache_chunk_is_held(struct hugepin_rcache *cache, void *address);
+bool hp_rcache_chunk_is_held(struct hugepin_rcache *cache, void *address);

@@ -186,7 +186,7 @@ static bool range_is_held(struct hugepin_rcache *cache, struct hp_range range)
 	return false;
 }
 
-int hp_rcache_chunk_is_held(struct hugepin_rcache *cache, void *address)
+bool hp_rcache_chunk_is_held(struct hugepin_rcache *cache, void *address)
 {
 	const struct hp_stable *stable;
 	bool held;

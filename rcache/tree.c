@@ -113,27 +113,40 @@ static struct hp_range indexed_pages(const struct hp_pin *pin, const struct hp_p
 					 pin->pages.last };
 }
 
+static uint32_t block_entry(const struct hugepin_rcache *cache, unsigned layer,
+			    uintptr_t address)
+{
+	return hp_index_descend(cache->entries, cache->roots[layer], 0, HP_SHORTCUT_LEVEL,
+				address);
+}
+
+/* Lesser rights are led to the layer too, unless their own has regions there. */
+static void lay_shortcut(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
+{
+	unsigned rights = layer % HP_ACCESS_SETS;
+	uint32_t entry = block_entry(cache, layer, address);
+	size_t slot = hp_shortcut_of(address);
+
+	if (cache->shortcuts[rights][slot] == entry)
+		return;
+	for (unsigned access = 0; access <= rights; access++) {
+		unsigned own = hp_full_access(access) | (layer & HP_LAYER_VOLATILE);
+
+		if (!(access & ~rights) &&
+		    (own == layer || !block_entry(cache, own, address)))
+			atomic_store_explicit(&cache->shortcuts[access][slot], entry,
+					      memory_order_release);
+	}
+}
+
 static void lay_shortcuts(struct hugepin_rcache *cache, const struct hp_pin *pin)
 {
 	unsigned shift = hp_index_shifts[HP_SHORTCUT_LEVEL];
-	unsigned rights = pin->layer % HP_ACCESS_SETS;
 	uintptr_t first = pin->pages.first >> shift;
 	uintptr_t last = MIN(pin->pages.last >> shift, first + HP_SHORTCUTS - 1);
 
-	for (uintptr_t block = first; block <= last; block++) {
-		size_t slot = hp_shortcut_of(block << shift);
-		uint32_t entry =
-			hp_index_descend(cache->entries, cache->roots[pin->layer], 0,
-					 HP_SHORTCUT_LEVEL, block << shift);
-
-		if (cache->shortcuts[rights][slot] == entry)
-			continue;
-		for (unsigned access = 0; access <= rights; access++) {
-			if (!(access & ~rights))
-				atomic_store_explicit(&cache->shortcuts[access][slot],
-						      entry, memory_order_release);
-		}
-	}
+	for (uintptr_t block = first; block <= last; block++)
+		lay_shortcut(cache, pin->layer, block << shift);
 }
 
 static void note_overlap(struct hp_pin *pin, struct hp_pin *neighbour)

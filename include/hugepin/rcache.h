@@ -163,9 +163,9 @@ void hugepin_notify_unmap(void *address, size_t length);
  * @most: how many threads the runtime has started for itself
  *
  * For a runtime whose program is single-threaded, as under MPI_THREAD_SINGLE. It promises
- * that the other threads now alive call hugepin_notify_unmap() before they unmap memory
- * that may be cached. The calling thread's default-mode hits then make no system call,
- * until any further thread starts.
+ * that the other threads now alive last as long as the caches, and call
+ * hugepin_notify_unmap() before they unmap memory that may be cached. The calling
+ * thread's default-mode hits then make no system call, while there is no further thread.
  *
  * Call it after hugepin_rcache_create(). It does nothing if there are more than @most
  * other threads, not counting the library's own.
@@ -238,7 +238,7 @@ int hugepin_rcache_remove_stable(struct hugepin_rcache *cache, void *address);
  * @uncached_unwatched: misses not cached because there is no watch: see @watch_error
  * @uncached_shared: because the memory is shared or file-backed
  * @uncached_refused: because the mapping cannot be watched: another userfaultfd has it,
- * or the process is running out of mappings
+ * or the process has too many mappings
  * @uncached_changing: because its pages were being unmapped or discarded just then
  * @watch_error: 0, or the -errno that keeps the kernel from watching for this cache
  *

@@ -7,8 +7,8 @@
  * clone(). So the calls that make threads end the state, and only the kernel's count
  * brings it back.
  *
- * Declared helpers are left out of the count, for the thread that declared them, until
- * any further thread is made.
+ * Declared helpers are left out of the count, for the thread that declared them, while
+ * the process has just the threads that it had then.
  */
 #include <dlfcn.h>
 #include <link.h>
@@ -28,7 +28,8 @@ const unsigned *_Atomic hp_libc_threads = &unknown_count;
 /* A process that shares our memory is in neither count. */
 static atomic_bool never_alone;
 
-static HP_FAST_TLS unsigned declared_helpers;
+/* Of the process's threads, when this one declared helpers. */
+static HP_FAST_TLS uint64_t declared_digest;
 
 void hp_alone_find_counter(void)
 {
@@ -46,15 +47,15 @@ void hp_alone_find_counter(void)
 
 void hp_alone_recount(void)
 {
-	struct hp_watch_signal *signal = hp_log_signal();
-	unsigned threads = hp_libc_thread_count(), others = threads - HP_LONE_COUNT;
+	unsigned threads = hp_libc_thread_count();
 
-	if (others && (others != declared_helpers || others != signal->helpers))
+	if (threads != HP_LONE_COUNT &&
+	    (!declared_digest || hp_task_digest() != declared_digest))
 		return;
-	/* If the kernel counts no other thread, none can be ending the state just now. */
+	/* If the kernel agrees, only a helper can be ending the state just now. */
 	if (hp_task_count() == threads && !never_alone) {
 		hp_alone_end(false);
-		signal->lone_key |= hp_lone_key(threads);
+		hp_log_signal()->lone_key |= hp_lone_key(threads);
 	}
 }
 
@@ -64,7 +65,7 @@ void hugepin_declare_helper_threads(unsigned most)
 
 	if (!hp_monitor_is_running() || others > most || !hp_thread_claim_index())
 		return;
-	declared_helpers = others;
+	declared_digest = hp_task_digest();
 	hp_log_signal()->helpers = others;
 	hp_alone_recount();
 }
@@ -82,12 +83,6 @@ void hp_alone_end(bool for_good)
 	if (for_good)
 		never_alone = true;
 	hp_log_signal()->lone_key &= REAPING;
-}
-
-void hp_alone_before_thread(void)
-{
-	hp_log_signal()->helpers = 0;
-	hp_alone_end(false);
 }
 
 void hp_alone_toggle_reaping(void)

@@ -117,13 +117,13 @@ static void *wrap_shmat(int segment, const void *address, int flags)
 static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr,
 			       void *(*run)(void *), void *argument)
 {
-	hp_alone_before_thread();
+	hp_alone_end(false);
 	return ORIGINAL(PTHREAD_CREATE, wrap_pthread_create)(thread, attr, run, argument);
 }
 
 static int wrap_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
 {
-	hp_alone_before_thread();
+	hp_alone_end(false);
 	return ORIGINAL(THRD_CREATE, wrap_thrd_create)(thread, run, argument);
 }
 
@@ -146,7 +146,7 @@ wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
 	result = ORIGINAL(CLONE, wrap_clone)(run, stack, flags, argument, more[0],
 					     more[1], more[2]);
 	if (sharer)
-		*sharer = result;
+		*sharer = MAX(result, 0);
 	return result;
 }
 
@@ -244,7 +244,9 @@ __attribute__((noinline)) static void *wrapper_for(void *handle, const char *nam
 	needs_libcs = handle == RTLD_NEXT ||
 		      (handle == RTLD_DEFAULT && wanted == asked_for_next);
 	asked_for_next = handle == RTLD_NEXT ? wanted : NULL;
+	/* An earlier redirection that we pass calls on to may be the one who asks. */
 	if (!wanted || needs_libcs || !wanted->definition ||
+	    wanted->original != wanted->definition ||
 	    ORIGINAL(DLSYM, dlsym)(handle, name) != (void *)wanted->definition)
 		return NULL;
 	return (void *)wanted->wrapper;

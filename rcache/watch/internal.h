@@ -66,8 +66,8 @@ int hp_grace_begin(struct hp_grace *grace);
 bool hp_grace_is_over(struct hp_grace *grace);
 void hp_grace_abandon(struct hp_grace *grace);
 unsigned hp_task_count(void);
-/* A process that shares our memory is about to start. Set the slot, if any, to its pid.
- */
+uint64_t hp_task_digest(void); /* changes with the set of threads */
+/* Before a process that shares our memory starts. Set the slot to its pid, or 0. */
 _Atomic pid_t *hp_tasks_expect_sharer(void);
 
 /* probation.c */
@@ -94,7 +94,6 @@ void hp_alone_recount(void);
 void hp_alone_recount_sometimes(void);
 void hp_alone_toggle_reaping(void);
 void hp_alone_end(bool for_good);
-void hp_alone_before_thread(void);
 
 /* redirect.c */
 struct hp_redirect {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -91,27 +92,60 @@ static bool parse_line(char *line, struct hp_mapping *mapping)
 	minor = (unsigned)strtoul(rest + 1, &rest, 16);
 	mapping->device = makedev(major, minor);
 	mapping->inode = strtoull(rest, &rest, 10);
-	mapping->anonymous =
-		(!mapping->device && !mapping->inode) ||
-		strcmp(rest + strspn(rest, " "), ANONYMOUS_HUGETLB "\n") == 0;
+	mapping->anonymous = (!mapping->device && !mapping->inode) ||
+			     strcmp(rest + strspn(rest, " "), ANONYMOUS_HUGETLB) == 0;
 	return true;
+}
+
+/* The monitor reads too, so there is no stdio: it allocates and locks. */
+struct lines {
+	long fd;
+	size_t next, filled;
+	char buffer[1024]; /* the kernel writes out as many lines as are asked for */
+};
+
+/* Copies as much of the next line as fits. Returns false at the end. */
+static bool read_line(struct lines *lines, char *line, size_t size)
+{
+	for (size_t length = 0;;) {
+		const char *start = lines->buffer + lines->next;
+		const char *end = memchr(start, '\n', lines->filled - lines->next);
+		size_t part = end ? (size_t)(end - start) : lines->filled - lines->next;
+		size_t kept = MIN(part, size - 1 - length);
+		long got;
+
+		memcpy(line + length, start, kept);
+		length += kept;
+		line[length] = '\0';
+		if (end) {
+			lines->next += part + 1;
+			return true;
+		}
+		got = syscall(SYS_read, lines->fd, lines->buffer, sizeof(lines->buffer));
+		if (got <= 0)
+			return false;
+		lines->next = 0;
+		lines->filled = (size_t)got;
+	}
 }
 
 /* With @page_sizes, reads smaps, which costs a walk of the page tables. */
 static int read_text(bool page_sizes, hp_mapping_fn *visit, void *context)
 {
-	FILE *file = fopen(page_sizes ? SMAPS : MAPS, "rce");
+	struct lines lines = { .fd = syscall(SYS_openat, AT_FDCWD,
+					     page_sizes ? SMAPS : MAPS,
+					     O_RDONLY | O_CLOEXEC) };
 	struct hp_mapping mapping = { 0 }, parsed;
-	size_t capacity = 0, lines = 0;
-	char *line = NULL;
+	char line[256]; /* all but a long name */
+	size_t count = 0;
 	bool stop = false;
 
-	if (!file)
+	if (lines.fd < 0)
 		return -errno;
-	while (!stop && getline(&line, &capacity, file) > 0) {
+	while (!stop && read_line(&lines, line, sizeof(line))) {
 		if (parse_line(line, &parsed)) {
 			mapping = parsed;
-			mapping.lines_before = lines++;
+			mapping.lines_before = count++;
 			stop = !page_sizes && visit(context, &mapping);
 		} else if (strncmp(line, PAGE_SIZE_FIELD, strlen(PAGE_SIZE_FIELD)) == 0) {
 			mapping.page_size =
@@ -119,8 +153,7 @@ static int read_text(bool page_sizes, hp_mapping_fn *visit, void *context)
 			stop = visit(context, &mapping);
 		}
 	}
-	free(line);
-	fclose(file);
+	syscall(SYS_close, lines.fd);
 	return 0;
 }
 

@@ -7,11 +7,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "common/process.h"
@@ -19,13 +21,16 @@
 
 enum {
 	/* Lets a burst of unmaps finish, and a busy program unpin for itself. */
-	REAP_DELAY_MS = 5,
+	REAP_DELAY_NS = 5 * 1000 * 1000,
 	FENCE_ROUNDS = 100,
 	SELF_TEST_TIMEOUT_MS = 10000,
 	ORPHAN_CHECK_SECONDS = 1,
 };
 
-/* HEIR_* are a pipe that children inherit with UFFD, to tell whether one still has it. */
+/*
+ * HEIR_* are a pipe that tells whether a child may have UFFD. It is opened before that
+ * and closed after it, in children too.
+ */
 enum { UFFD, QUERY, STOP, HEIR_READ, HEIR_WRITE, DESCRIPTORS };
 
 /* @lock guards all of it. The rest is constant while the threads run, but for atomics. */
@@ -40,6 +45,8 @@ struct monitor {
 		start_error; /* the monitor thread's, set before it unmaps @test_page */
 	void (*reap)(void);
 	void *test_page;
+	sem_t hurry; /* cuts the reaper's delay short */
+	sigset_t creators_mask;
 };
 
 static void *_Atomic monitor_slot;
@@ -134,6 +141,14 @@ static int keep_only(unsigned one, unsigned other)
 	return 0;
 }
 
+static bool unregister_mapping(void *uffd, const struct hp_mapping *mapping)
+{
+	/* Never a file's, even the program's data: Linux 6.12 hits a BUG() on that. */
+	if (!mapping->shared && mapping->anonymous)
+		hp_uffd_unregister(*(int *)uffd, mapping->range);
+	return false;
+}
+
 static void *run_monitor(void *argument)
 {
 	struct monitor *monitor = argument;
@@ -152,33 +167,43 @@ static void *run_monitor(void *argument)
 		if (poll(polled, HP_COUNT(polled), -1) > 0 && polled[0].revents)
 			pump(uffd);
 	}
-	if (monitor->inherited)
+	/* A child's copy keeps the watch alive, and our unmaps would wait for ever. */
+	if (monitor->inherited) {
+		hp_mappings_each(unregister_mapping, &uffd);
 		drain(uffd);
-	/* The last copy, since a thread's exit discards its stack, which may be watched.
-	 */
+	}
+	/* Now, since a thread's exit discards its stack, which may be watched. */
 	syscall(SYS_close, uffd);
 	return NULL;
 }
 
 /* libc ends a process with its last thread, and our two must not prevent that. */
-static void exit_if_orphaned(void)
+static void exit_if_orphaned(const struct monitor *monitor)
 {
-	if (hp_libc_thread_count() == HP_LONE_COUNT - 1)
-		exit(EXIT_SUCCESS);
+	if (hp_libc_thread_count() != HP_LONE_COUNT - 1)
+		return;
+	pthread_sigmask(SIG_SETMASK, &monitor->creators_mask, NULL);
+	exit(EXIT_SUCCESS);
+}
+
+static void delay_reaping(struct monitor *monitor)
+{
+	const uint64_t second = 1000000000, end = hp_now_ns() + REAP_DELAY_NS;
+
+	sem_clockwait(&monitor->hurry, CLOCK_MONOTONIC,
+		      &(struct timespec){ (time_t)(end / second), (long)(end % second) });
 }
 
 static void *run_reaper(void *argument)
 {
 	struct monitor *monitor = argument;
-	/* Hangs up when the watch stops, which cuts the delay short. */
-	struct pollfd stop = { .fd = fds[HEIR_READ], .events = POLLIN };
 
 	while (!monitor->stopping) {
 		if (!hp_log_wait_for_wake(ORPHAN_CHECK_SECONDS)) {
-			exit_if_orphaned();
+			exit_if_orphaned(monitor);
 			continue;
 		}
-		poll(&stop, 1, REAP_DELAY_MS);
+		delay_reaping(monitor);
 		hp_log_rearm_wake();
 		hp_alone_toggle_reaping();
 		monitor->reap();
@@ -245,7 +270,11 @@ static int open_all(struct monitor *monitor)
 
 static void stop_monitor_thread(struct monitor *monitor)
 {
+	struct pollfd heirs = { .fd = fds[HEIR_READ], .events = POLLIN };
+
 	close_one(UFFD);
+	close_one(HEIR_WRITE);
+	monitor->inherited = poll(&heirs, 1, 0) != 1;
 	/* If the program closed it, the thread cannot be told, and must go on reading. */
 	if (eventfd_write(fds[STOP], 1) == 0)
 		pthread_join(monitor->monitor_thread, NULL);
@@ -291,7 +320,8 @@ static int start(struct monitor *monitor)
 	if (err)
 		goto close_descriptors;
 	monitor->stopping = false;
-	monitor->inherited = false;
+	sem_init(&monitor->hurry, 0, 0);
+	pthread_sigmask(SIG_BLOCK, NULL, &monitor->creators_mask);
 	err = start_thread(&monitor->reaper_thread, run_reaper, "hugepin-reap");
 	if (err)
 		goto stop_monitor;
@@ -305,37 +335,14 @@ close_descriptors:
 	return err;
 }
 
-static bool unregister_mapping(void *context, const struct hp_mapping *mapping)
-{
-	(void)context;
-	/* Never a file's, even the program's data: Linux 6.12 hits a BUG() on that. */
-	if (!mapping->shared && mapping->anonymous)
-		hp_uffd_unregister(hp_monitor_uffd(), mapping->range);
-	return false;
-}
-
-/*
- * Closing the descriptor ends the watch only if no child has a copy, as one made by
- * _Fork() has. Otherwise our unmaps would wait for ever for a reader.
- */
-static void unregister_if_inherited(struct monitor *monitor)
-{
-	struct pollfd polled = { .fd = fds[HEIR_READ], .events = POLLIN };
-
-	monitor->inherited = poll(&polled, 1, 0) != 1;
-	if (monitor->inherited)
-		hp_mappings_each(unregister_mapping, NULL);
-}
-
 static void stop(struct monitor *monitor)
 {
 	hp_alone_end(false);
 	monitor->stopping = true;
-	close_one(HEIR_WRITE);
+	sem_post(&monitor->hurry);
 	hp_log_wake();
 	pthread_join(monitor->reaper_thread, NULL);
 	hp_admit_stop();
-	unregister_if_inherited(monitor);
 	stop_monitor_thread(monitor);
 	close_all();
 }
@@ -348,7 +355,8 @@ static void before_fork(void)
 
 static void after_fork_in_child(void)
 {
-	if (forking_with_fds)
+	/* Otherwise UFFD was being opened or closed, and the child may have it. */
+	if (forking_with_fds && fds[UFFD] >= 0)
 		close_all();
 }
 

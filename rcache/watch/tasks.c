@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,17 +23,56 @@
 enum { ENOUGH_CPU_NS = 20 * 1000 * 1000 };
 
 /*
- * Processes that share our memory can discard it too. A slot is 0 while clone() is under
- * way, and -1 if that failed. With an unknown sharer, no grace period can begin.
+ * Processes that share our memory can discard it too. A slot is 0, a pid, or STARTING.
+ * With an unknown sharer, no grace period can begin.
  */
+enum { STARTING = -1 };
 static _Atomic pid_t sharers[64];
-static atomic_size_t sharer_count;
+static atomic_bool too_many_sharers;
 
 _Atomic pid_t *hp_tasks_expect_sharer(void)
 {
-	size_t slot = sharer_count++;
+	for (size_t i = 0; i < HP_COUNT(sharers); i++) {
+		pid_t pid = sharers[i];
+		bool is_free = !pid || (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH);
 
-	return slot < HP_COUNT(sharers) ? &sharers[slot] : NULL;
+		if (is_free &&
+		    atomic_compare_exchange_strong(&sharers[i], &pid, STARTING))
+			return &sharers[i];
+	}
+	too_many_sharers = true;
+	return NULL;
+}
+
+/* Stops at an error. */
+static int each_task(int (*visit)(void *context, pid_t tid), void *context)
+{
+	DIR *directory = opendir(TASKS);
+	const struct dirent *entry;
+	int err = 0;
+
+	if (!directory)
+		return -errno;
+	while (!err && (entry = readdir(directory)))
+		err = visit(context, (pid_t)strtol(entry->d_name, NULL, 10));
+	closedir(directory);
+	return err;
+}
+
+static int add_to_digest(void *context, pid_t tid)
+{
+	uint64_t *digest = context;
+
+	*digest = *digest * UINT64_C(0x9e3779b97f4a7c15) + (uint64_t)tid;
+	return 0;
+}
+
+uint64_t hp_task_digest(void)
+{
+	uint64_t digest = 0;
+
+	each_task(add_to_digest, &digest);
+	return digest;
 }
 
 unsigned hp_task_count(void)
@@ -69,7 +109,9 @@ static uint64_t cpu_time_ns(pid_t tid)
 	clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
 	struct timespec used = { 0 };
 
-	clock_gettime(clock, &used);
+	/* Of another process, only the whole can be asked. */
+	if (clock_gettime(clock, &used) < 0 && clock_getcpuclockid(tid, &clock) == 0)
+		clock_gettime(clock, &used);
 	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
 }
 
@@ -79,8 +121,9 @@ void hp_grace_abandon(struct hp_grace *grace)
 	*grace = (struct hp_grace){ 0 };
 }
 
-static int add_task(struct hp_grace *grace, pid_t tid)
+static int add_task(void *context, pid_t tid)
 {
+	struct hp_grace *grace = context;
 	struct hp_task *tasks;
 
 	if (tid <= 0 || !may_be_in_call(tid))
@@ -95,18 +138,13 @@ static int add_task(struct hp_grace *grace, pid_t tid)
 
 int hp_grace_begin(struct hp_grace *grace)
 {
-	DIR *directory = opendir(TASKS);
-	const struct dirent *entry;
-	int err = 0;
+	int err = too_many_sharers ? -EAGAIN : each_task(add_task, grace);
 
-	if (!directory)
-		return -errno;
-	while (!err && (entry = readdir(directory)))
-		err = add_task(grace, (pid_t)strtol(entry->d_name, NULL, 10));
-	closedir(directory);
-	for (size_t i = 0; !err && i < sharer_count; i++)
-		err = i < HP_COUNT(sharers) && sharers[i] ? add_task(grace, sharers[i]) :
-							    -EAGAIN;
+	for (size_t i = 0; !err && i < HP_COUNT(sharers); i++) {
+		pid_t pid = sharers[i];
+
+		err = pid == STARTING ? -EAGAIN : add_task(grace, pid);
+	}
 	if (err)
 		hp_grace_abandon(grace);
 	return err;

@@ -6,22 +6,19 @@ tests_hazard_libwitness_la_SOURCES = tests/hazard/system.c tests/hazard/system.h
 tests_hazard_libwitness_la_CPPFLAGS = $(AM_CPPFLAGS) -DUCX_LIBDIR='"$(UCX_LIBDIR)"'
 tests_hazard_libwitness_la_LIBADD = $(LOOPBACK_LIBS) $(VERBS_LIBS) $(URING_LIBS)
 
-# An rpath is what makes libtool build a shared object that is never installed.
-HAZARD_MODULE = -module -shared -avoid-version -rpath /nowhere
-
 check_LTLIBRARIES += tests/hazard/plugin-lazy.la tests/hazard/plugin-now.la
 tests_hazard_plugin_lazy_la_SOURCES = tests/hazard/plugin.c tests/hazard/plugin.h
-tests_hazard_plugin_lazy_la_LDFLAGS = $(HAZARD_MODULE) -Wl,-z,lazy \
+tests_hazard_plugin_lazy_la_LDFLAGS = $(TEST_MODULE) -Wl,-z,lazy \
 	-Wl,--enable-new-dtags '-Wl,-rpath,$$ORIGIN'
 tests_hazard_plugin_now_la_SOURCES = $(tests_hazard_plugin_lazy_la_SOURCES)
 tests_hazard_plugin_now_la_CFLAGS = $(AM_CFLAGS) -fno-plt
-tests_hazard_plugin_now_la_LDFLAGS = $(HAZARD_MODULE) -Wl,-z,relro,-z,now
+tests_hazard_plugin_now_la_LDFLAGS = $(TEST_MODULE) -Wl,-z,relro,-z,now
 
 if HAVE_UCX
 check_LTLIBRARIES += tests/hazard/ucx-subject.la
 tests_hazard_ucx_subject_la_SOURCES = tests/hazard/ucx-subject.c
 tests_hazard_ucx_subject_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
-tests_hazard_ucx_subject_la_LDFLAGS = $(HAZARD_MODULE) $(UCX_LIBS)
+tests_hazard_ucx_subject_la_LDFLAGS = $(TEST_MODULE) $(UCX_LIBS)
 tests_hazard_ucx_subject_la_LIBADD = bench/libucx-cache.la
 endif
 

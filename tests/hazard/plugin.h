@@ -7,8 +7,7 @@
 
 enum { PLUGIN_MEMORY = 1024 * 1024 };
 
-/* With these in the environment, the constructor attaches that segment at that address.
- */
+/* With these variables set, the constructor attaches that segment at that address. */
 #define PLUGIN_REQUEST "PLUGIN_ADDRESS"
 #define PLUGIN_SEGMENT "PLUGIN_SEGMENT"
 

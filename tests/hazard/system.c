@@ -254,8 +254,7 @@ int new_segment(size_t length, int flags)
 {
 	int id = shmget(IPC_PRIVATE, length, 0600 | flags);
 
-	/* Linux keeps a removed segment, and lets it be attached, while one user is left.
-	 */
+	/* Linux lets a removed segment be attached while one user is left. */
 	require(id >= 0 && shmat(id, quiet_address(), 0) != MAP_FAILED);
 	require(shmctl(id, IPC_RMID, NULL) == 0);
 	return id;

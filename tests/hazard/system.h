@@ -53,8 +53,7 @@ void *call_shmat(int id, void *address, int flags);
 int call_shmdt(void *address);
 int call_brk(void *end);
 
-/* Has a worker thread of the kernel's do it. @meanwhile, if given, is called till then.
- */
+/* Has a kernel worker do it. @meanwhile, if given, is called until then. */
 int uring_madvise(void *address, size_t length, int advice, void (*meanwhile)(void));
 
 /*

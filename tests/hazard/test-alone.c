@@ -16,7 +16,11 @@ static bool skips_the_fence(void)
 	for (int get = 0; get < GETS_TO_SETTLE; get++)
 		is_hit(cache, memory, page);
 	deny_the_fence();
-	return is_hit(cache, memory, page);
+	for (int try = 0; try < TRIES_WITHOUT_FENCE; try++, usleep(1000)) {
+		if (is_hit(cache, memory, page))
+			return true;
+	}
+	return false;
 }
 
 static void *try_in_turn(void *unused)

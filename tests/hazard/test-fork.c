@@ -1,5 +1,4 @@
-/* A parent's registrations stay right whatever it starts, and a child has none of them.
- */
+/* A parent's registrations stay right whatever it starts, and a child has none. */
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
@@ -198,6 +197,46 @@ TEST(a_child_that_keeps_the_descriptor_does_not_hang_the_parent)
 	cache = default_cache(&fake);
 	make_cached(cache, grown, page);
 	ck_assert_int_eq(kill(child, SIGKILL), 0);
+}
+
+static atomic_bool destroying;
+
+/* The child keeps whatever it inherited. */
+static void *fork_during_destroy(void *round)
+{
+	pid_t child;
+
+	while (!destroying)
+		continue;
+	for (volatile intptr_t spin = (intptr_t)round / 2 % 100 * 2000; spin > 0; spin--)
+		continue;
+	child = forks[(intptr_t)round % 2]();
+	if (child == 0)
+		_exit(pause());
+	return (void *)(intptr_t)child;
+}
+
+TEST(a_fork_during_the_last_destroy_leaves_nothing_watched)
+{
+	char *memory = map_private(page);
+
+	for (intptr_t round = rounds(200); round > 0; round--) {
+		pthread_t thread;
+		void *child;
+		size_t watched;
+
+		cache = default_cache(&fake);
+		make_cached(cache, memory, page);
+		destroying = false;
+		thread = start_thread(fork_during_destroy, (void *)round);
+		destroying = true;
+		ck_assert_int_eq(hugepin_rcache_destroy(cache), 0);
+		require(pthread_join(thread, &child) == 0 && (intptr_t)child > 0);
+		watched = count_lines("/proc/self/smaps", " uw ");
+		require(kill((pid_t)(intptr_t)child, SIGKILL) == 0);
+		require(waitpid((pid_t)(intptr_t)child, NULL, 0) > 0);
+		ck_assert_uint_eq(watched, 0);
+	}
 }
 
 static atomic_bool stopping;

@@ -222,8 +222,7 @@ TEST(caches_come_and_go_among_threads_that_unmap)
 	AWAIT(latest_mapping);
 	for (int round = rounds(1000); round > 0; round--) {
 		open_cache(0);
-		/* This has a thread's mapping watched, so its next munmap meets the
-		 * destroy. */
+		/* So that a thread's next munmap meets the destroy. */
 		touch(latest_mapping, page);
 		ck_assert_int_eq(hugepin_rcache_destroy(cache), 0);
 	}

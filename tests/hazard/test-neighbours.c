@@ -299,6 +299,16 @@ static void start_ucx(void)
 	ucx->open(&backend, HUGEPIN_WATCH_DEFAULT);
 }
 
+/* Our wrapper passes calls on to that hook, which would then call itself for ever. */
+LOOP_TEST(an_earlier_hook_that_looks_its_function_up_gets_libcs_own, !in_guest())
+{
+	void *own = dlsym(RTLD_DEFAULT, "madvise");
+
+	ck_assert_int_eq(setenv("UCX_MEM_MMAP_HOOK_MODE", "reloc", 1), 0);
+	start_in_turn(0, start_ucx);
+	ck_assert_ptr_eq(dlsym(RTLD_DEFAULT, "madvise"), own);
+}
+
 /* UCX patches either libc's code or, as this library does, its callers' tables. */
 LOOP_TEST(ucxs_cache_and_ours_both_hear_of_a_discard, in_guest() ? 0 : 4)
 {

@@ -1,5 +1,7 @@
 /* Ordinary memory is cached, and a get misses exactly when its pages went away. */
 #include <malloc.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/shm.h>
 
@@ -59,8 +61,7 @@ WATCH_TEST(memory_mapped_again_at_once_is_pinned_again)
 {
 	struct hugepin_rcache *cache = witnessed_cache(watch_mode(_i));
 	char *memory = map_private(MIB);
-	/* Each round fills, pins and frees 1 MiB, which emulation makes 50 times as dear.
-	 */
+	/* A round fills, pins and frees 1 MiB: 50 times as dear under emulation. */
 	const int count = in_guest() ? 100 : 10000;
 
 	for (int round = 0; round < count; round++) {
@@ -81,8 +82,7 @@ WATCH_TEST(a_block_that_was_freed_or_moved_misses)
 	for (int by_realloc = 0; by_realloc <= 1; by_realloc++) {
 		uintptr_t before;
 
-		/* The cache's first allocations and threads may take the block's place.
-		 */
+		/* The cache's first allocations may take the block's place. */
 		do {
 			ck_assert_int_eq(posix_memalign(&block, page, size), 0);
 			before = (uintptr_t)make_cached(cache, block, size);
@@ -226,4 +226,27 @@ TEST(a_full_log_loses_no_notice)
 		hugepin_notify_unmap(elsewhere + i % 64 * 2 * page, page);
 	ck_assert(!is_hit(cache, memory, page));
 	make_cached(cache, memory, page);
+}
+
+static int spin_unless_null(void *spin)
+{
+	while (spin)
+		__asm__ volatile("");
+	return 0;
+}
+
+TEST(processes_that_share_our_memory_do_not_keep_a_discarded_range_uncached)
+{
+	char *memory = map_private(page), *stack = map_private(MIB) + MIB;
+	struct fake_backend backend = { 0 };
+	struct hugepin_rcache *own = default_cache(&backend);
+	pid_t busy;
+
+	for (int round = 0; round < 100; round++)
+		require_success(clone(spin_unless_null, stack, CLONE_VM | SIGCHLD, NULL));
+	make_cached(own, memory, page);
+	busy = clone(spin_unless_null, stack, CLONE_VM | SIGCHLD, memory);
+	require(busy > 0 && madvise(memory, page, MADV_DONTNEED) == 0);
+	make_cached(own, memory, page);
+	require(kill(busy, SIGKILL) == 0);
 }

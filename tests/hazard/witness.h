@@ -15,8 +15,7 @@ const char *witness_name(void);
 /* In a child, this leaves the parent's witness alone and opens another. */
 struct hugepin_backend witness_open(void);
 
-/* Writes a mark that was never used before into each page of the range, and returns it.
- */
+/* Writes a new mark into each page of the range, and returns it. */
 uint64_t mark_pages(char *address, size_t length);
 
 /* Whether the process sees @mark on each page. */

@@ -1,5 +1,6 @@
 /* The rcache component, loaded by Open MPI and driven as a transport drives it. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -173,11 +174,11 @@ TEST(a_full_transport_is_relieved_until_nothing_is_idle)
 			 OPAL_ERR_OUT_OF_RESOURCE);
 }
 
-TEST(a_bad_address_evicts_nothing)
+LOOP_TEST(a_bad_range_evicts_nothing, 2)
 {
 	start_caching();
 	use(&fake, buffer, PAGE);
-	fake.fail_with_errno = EFAULT;
+	fake.fail_with_errno = _i ? EINVAL : EFAULT;
 	ck_assert_int_ne(try_register(buffer + MIB, PAGE, 0), OPAL_SUCCESS);
 	ck_assert_uint_eq(fake.attempts, 2);
 	ck_assert_uint_eq(fake.live, 1);
@@ -318,6 +319,7 @@ LOOP_TEST(only_a_single_threaded_programs_hits_skip_the_fence, 3)
 {
 	pthread_t thread;
 	size_t serial = 0;
+	bool hit = false;
 
 	for (int i = 0; i < HP_RUNTIME_THREADS + (_i == 2); i++)
 		ck_assert_int_eq(pthread_create(&thread, NULL, sleep_for_ever, NULL), 0);
@@ -326,7 +328,21 @@ LOOP_TEST(only_a_single_threaded_programs_hits_skip_the_fence, 3)
 	for (int get = 0; get < GETS_TO_SETTLE; get++)
 		serial = use(&fake, buffer, PAGE);
 	deny_the_fence();
-	ck_assert_int_eq(use(&fake, buffer, PAGE) == serial, _i == 0);
+	for (int try = 0; try < TRIES_WITHOUT_FENCE && !hit; try++, usleep(1000))
+		hit = use(&fake, buffer, PAGE) == serial;
+	ck_assert_int_eq(hit, _i == 0);
+}
+
+TEST(a_registration_without_a_region_outlives_its_transport_too)
+{
+	struct fake_registration *held;
+
+	ck_assert(mallopt(M_PERTURB, 0xa5));
+	start_caching();
+	held = hold(&fake, buffer, PAGE, MCA_RCACHE_FLAGS_CACHE_BYPASS, 0);
+	standalone_close();
+	let_go(&fake, held);
+	ck_assert_uint_eq(fake.live, 1);
 }
 
 TEST(a_finalized_transport_is_never_called)

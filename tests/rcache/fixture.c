@@ -36,8 +36,7 @@ const struct fake_pin *pin_of(const struct hugepin_region *region)
 	return hugepin_region_handle(region);
 }
 
-/* Check's assertions write to a file even when they pass, so these use only its failure.
- */
+/* Check's assertions write to a file even when they pass, so these only fail. */
 struct hugepin_region *hold(void *address, size_t length, unsigned access)
 {
 	struct hugepin_region *region = NULL;

@@ -21,9 +21,6 @@ TEST(summary_of_known_samples)
 	struct stats_summary summary;
 
 	ck_assert_int_eq(stats_summarize(samples, 4, &summary), 0);
-	ck_assert_double_eq(summary.min, 1);
-	ck_assert_double_eq(summary.max, 9);
-	ck_assert_double_eq(summary.mean, 4);
 	ck_assert_double_eq(summary.median.value, 3);
 }
 END_TEST

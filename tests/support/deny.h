@@ -33,6 +33,9 @@ static inline void deny(unsigned number, unsigned mask, unsigned value, unsigned
 /* A thread that can skip the fence finds that out within so many gets. */
 enum { GETS_TO_SETTLE = 4096 };
 
+/* A millisecond apart, since the reaper brings the fence back while it runs. */
+enum { TRIES_WITHOUT_FENCE = 200 };
+
 /* From then on, a get that needs the fence is no hit. */
 static inline void deny_the_fence(void)
 {

@@ -116,8 +116,7 @@ void results_print_header(const char *launcher)
 		plan->warmup,
 		/* As text: many readers of JSON would round a number this large. */
 		"seed", json_sprintf("%" PRIu64, plan->seed)));
-	json_object_foreach(header, key, value)
-	{
+	json_object_foreach(header, key, value) {
 		printf("# %-13s ", key);
 		if (json_is_string(value))
 			puts(json_string_value(value));

@@ -32,8 +32,7 @@ static bool is_baseline(const json_t *document)
 	json_t *entries = json_object_get(document, KEY), *samples;
 	const char *name;
 
-	json_object_foreach(entries, name, samples)
-	{
+	json_object_foreach(entries, name, samples) {
 		if (!json_array_size(samples))
 			return false;
 		for (size_t i = 0; i < json_array_size(samples); i++) {

@@ -119,8 +119,7 @@ static void put_csv_line(FILE *out, json_t *columns, const json_t *row)
 	const char *name, *separator = "";
 	json_t *unused;
 
-	json_object_foreach(columns, name, unused)
-	{
+	json_object_foreach(columns, name, unused) {
 		(void)fputs(separator, out);
 		separator = ",";
 		if (row)

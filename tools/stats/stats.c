@@ -133,15 +133,8 @@ int stats_summarize(const double *samples, size_t count, struct stats_summary *s
 	int err = set_init(&set, samples, count);
 
 	if (!err) {
-		double sum = 0;
-
-		for (size_t i = 0; i < count; i++)
-			sum += set.sorted[i];
 		*summary = (struct stats_summary){
 			.count = count,
-			.min = set.sorted[0],
-			.max = set.sorted[count - 1],
-			.mean = sum / (double)count,
 			.median = bootstrap(&set, NULL),
 			.outliers = count_outliers(&set),
 		};

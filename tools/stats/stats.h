@@ -15,7 +15,6 @@ struct stats_outliers {
 
 struct stats_summary {
 	size_t count;
-	double min, max, mean;
 	struct stats_estimate median; /* one sample has no interval: its ends are NaN */
 	struct stats_outliers outliers; /* counted, never dropped */
 };
