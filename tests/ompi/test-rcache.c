@@ -1,6 +1,5 @@
 /* The rcache component, loaded by Open MPI and driven as a transport drives it. */
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -336,11 +335,14 @@ LOOP_TEST(only_a_single_threaded_programs_hits_skip_the_fence, 3)
 TEST(a_registration_without_a_region_outlives_its_transport_too)
 {
 	struct fake_registration *held;
+	mca_rcache_base_module_t module;
 
-	ck_assert(mallopt(M_PERTURB, 0xa5));
 	start_caching();
+	module = *fake.rcache;
 	held = hold(&fake, buffer, PAGE, MCA_RCACHE_FLAGS_CACHE_BYPASS, 0);
 	standalone_close();
+	/* free() would have written here. */
+	ck_assert_ptr_eq(fake.rcache->rcache_component, module.rcache_component);
 	let_go(&fake, held);
 	ck_assert_uint_eq(fake.live, 1);
 }
