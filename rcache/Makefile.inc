@@ -32,6 +32,7 @@ libhugepin_core_la_SOURCES += \
 	rcache/watch/mappings.c \
 	rcache/watch/monitor.c \
 	rcache/watch/probation.c \
+	rcache/watch/reaper.c \
 	rcache/watch/redirect.c \
 	rcache/watch/tasks.c \
 	rcache/watch/ucm.c \

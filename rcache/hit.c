@@ -188,7 +188,7 @@ static NO_INLINE int get_again(struct hugepin_rcache *cache, void *address, size
 	return get_slowly(cache, address, length, access, region, true);
 }
 
-/* It calls only by jumping, and so needs no stack frame. */
+/* It calls only by jumping, which keeps its arguments in their registers. */
 int hugepin_rcache_get(struct hugepin_rcache *cache, void *address, size_t length,
 		       unsigned access, struct hugepin_region **region)
 {

@@ -1,6 +1,7 @@
 /* What the files of the watch share. */
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "rcache/watch/watch.h"
@@ -45,6 +46,12 @@ bool hp_monitor_is_running(void);
 int hp_monitor_uffd(void);
 int hp_monitor_query(void);
 pid_t hp_monitor_tid(void);
+/* The thread takes no signals. */
+int hp_start_watch_thread(pthread_t *thread, void *(*run)(void *), const char *name);
+
+/* reaper.c */
+int hp_reaper_start(void (*reap)(void));
+void hp_reaper_stop(void);
 
 /* admit.c */
 int hp_admit_start(void);

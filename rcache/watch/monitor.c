@@ -1,31 +1,21 @@
 /*
- * The watch's two threads. The monitor moves events from the kernel to the log, and never
- * allocates, frees or locks, since a thread that unmaps is blocked until it reads. The
- * reaper does what may block: it has the caches unpin what was freed.
+ * Starts and stops the watch. Its monitor thread moves events from the kernel to the log,
+ * and never allocates, frees or locks, since a thread that unmaps waits until it reads.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <semaphore.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "common/process.h"
 #include "rcache/watch/internal.h"
 
-enum {
-	/* Lets a burst of unmaps finish, and a busy program unpin for itself. */
-	REAP_DELAY_NS = 5 * 1000 * 1000,
-	FENCE_ROUNDS = 100,
-	SELF_TEST_TIMEOUT_MS = 10000,
-	ORPHAN_CHECK_SECONDS = 1,
-};
+enum { FENCE_ROUNDS = 100, SELF_TEST_TIMEOUT_MS = 10000 };
 
 /*
  * HEIR_* are a pipe that tells whether a child may have UFFD. It is opened before that
@@ -38,15 +28,11 @@ struct monitor {
 	pthread_mutex_t lock;
 	atomic_size_t users;
 	atomic_bool owns_fds;
-	pthread_t monitor_thread, reaper_thread;
+	pthread_t monitor_thread;
 	_Atomic pid_t monitor_tid;
-	atomic_bool stopping, inherited;
-	atomic_int
-		start_error; /* the monitor thread's, set before it unmaps @test_page */
-	void (*reap)(void);
+	atomic_bool inherited;
+	atomic_int start_error; /* set before @test_page is unmapped */
 	void *test_page;
-	sem_t hurry; /* cuts the reaper's delay short */
-	sigset_t creators_mask;
 };
 
 static void *_Atomic monitor_slot;
@@ -149,9 +135,9 @@ static bool unregister_mapping(void *uffd, const struct hp_mapping *mapping)
 	return false;
 }
 
-static void *run_monitor(void *argument)
+static void *run_monitor(void *unused)
 {
-	struct monitor *monitor = argument;
+	struct monitor *monitor = the_monitor();
 	int uffd = fds[UFFD];
 	struct pollfd polled[] = { { .fd = uffd, .events = POLLIN },
 				   { .fd = fds[STOP], .events = POLLIN } };
@@ -161,7 +147,7 @@ static void *run_monitor(void *argument)
 	/* The other half of test_fence(). A bare call keeps others' hooks away. */
 	syscall(SYS_munmap, monitor->test_page, getpagesize());
 	if (monitor->start_error)
-		return NULL;
+		return unused;
 
 	while (!polled[1].revents) {
 		if (poll(polled, HP_COUNT(polled), -1) > 0 && polled[0].revents)
@@ -174,52 +160,17 @@ static void *run_monitor(void *argument)
 	}
 	/* Now, since a thread's exit discards its stack, which may be watched. */
 	syscall(SYS_close, uffd);
-	return NULL;
+	return unused;
 }
 
-/* libc ends a process with its last thread, and our two must not prevent that. */
-static void exit_if_orphaned(const struct monitor *monitor)
-{
-	if (hp_libc_thread_count() != HP_LONE_COUNT - 1)
-		return;
-	pthread_sigmask(SIG_SETMASK, &monitor->creators_mask, NULL);
-	exit(EXIT_SUCCESS);
-}
-
-static void delay_reaping(struct monitor *monitor)
-{
-	const uint64_t second = 1000000000, end = hp_now_ns() + REAP_DELAY_NS;
-
-	sem_clockwait(&monitor->hurry, CLOCK_MONOTONIC,
-		      &(struct timespec){ (time_t)(end / second), (long)(end % second) });
-}
-
-static void *run_reaper(void *argument)
-{
-	struct monitor *monitor = argument;
-
-	while (!monitor->stopping) {
-		if (!hp_log_wait_for_wake(ORPHAN_CHECK_SECONDS)) {
-			exit_if_orphaned(monitor);
-			continue;
-		}
-		delay_reaping(monitor);
-		hp_log_rearm_wake();
-		hp_alone_toggle_reaping();
-		monitor->reap();
-		hp_alone_toggle_reaping();
-	}
-	return NULL;
-}
-
-static int start_thread(pthread_t *thread, void *(*run)(void *), const char *name)
+int hp_start_watch_thread(pthread_t *thread, void *(*run)(void *), const char *name)
 {
 	sigset_t all, before;
 	int err;
 
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	err = -pthread_create(thread, NULL, run, the_monitor());
+	err = -pthread_create(thread, NULL, run, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!err)
 		pthread_setname_np(*thread, name);
@@ -294,8 +245,8 @@ static int start_monitor_thread(struct monitor *monitor)
 	monitor->test_page = page;
 	err = hp_uffd_register(uffd, hp_range_at((uintptr_t)page, page_size));
 	if (!err)
-		err = start_thread(&monitor->monitor_thread, run_monitor,
-				   "hugepin-watch");
+		err = hp_start_watch_thread(&monitor->monitor_thread, run_monitor,
+					    "hugepin-watch");
 	if (err) {
 		hp_uffd_unregister(uffd, hp_range_at((uintptr_t)page, page_size));
 		munmap(page, page_size);
@@ -309,7 +260,7 @@ static int start_monitor_thread(struct monitor *monitor)
 	return err;
 }
 
-static int start(struct monitor *monitor)
+static int start(struct monitor *monitor, void (*reap)(void))
 {
 	int err = open_all(monitor);
 
@@ -319,10 +270,7 @@ static int start(struct monitor *monitor)
 		err = start_monitor_thread(monitor);
 	if (err)
 		goto close_descriptors;
-	monitor->stopping = false;
-	sem_init(&monitor->hurry, 0, 0);
-	pthread_sigmask(SIG_BLOCK, NULL, &monitor->creators_mask);
-	err = start_thread(&monitor->reaper_thread, run_reaper, "hugepin-reap");
+	err = hp_reaper_start(reap);
 	if (err)
 		goto stop_monitor;
 	hp_alone_recount();
@@ -338,10 +286,7 @@ close_descriptors:
 static void stop(struct monitor *monitor)
 {
 	hp_alone_end(false);
-	monitor->stopping = true;
-	sem_post(&monitor->hurry);
-	hp_log_wake();
-	pthread_join(monitor->reaper_thread, NULL);
+	hp_reaper_stop();
 	hp_admit_stop();
 	stop_monitor_thread(monitor);
 	close_all();
@@ -381,10 +326,8 @@ int hp_watch_start(void (*reap)(void))
 	pthread_once(&once, handle_forks);
 
 	pthread_mutex_lock(&monitor->lock);
-	if (!monitor->users) {
-		monitor->reap = reap;
-		err = start(monitor);
-	}
+	if (!monitor->users)
+		err = start(monitor, reap);
 	if (!err)
 		monitor->users++;
 	pthread_mutex_unlock(&monitor->lock);
