@@ -40,12 +40,17 @@ void hp_allow_cancel(int state)
 	pthread_setcancelstate(state, NULL);
 }
 
+uint64_t hp_clock_ns(clockid_t clock)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 uint64_t hp_now_ns(void)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+	return hp_clock_ns(CLOCK_MONOTONIC);
 }
 
 void hp_sleep_us(long microseconds)

@@ -1,6 +1,8 @@
 /* State that a child does not inherit, the clock, and waiting without a lock. */
 #pragma once
 
+#include <time.h>
+
 #include "common/common.h"
 
 /*
@@ -14,6 +16,7 @@ void *hp_process_state(void *_Atomic *slot, size_t size);
 int hp_forbid_cancel(void);
 void hp_allow_cancel(int state);
 
+uint64_t hp_clock_ns(clockid_t clock); /* 0 if it cannot be read */
 uint64_t hp_now_ns(void);
 
 void hp_sleep_us(long microseconds);

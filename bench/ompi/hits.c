@@ -105,13 +105,6 @@ static void **make_buffers(const struct subject *subject, size_t count)
 	return buffers;
 }
 
-static void *sleep_for_ever(void *unused)
-{
-	for (;;)
-		pause();
-	return unused;
-}
-
 static bool open_cache(const struct subject *subject, const struct load *load)
 {
 	static char name[] = "bench";
@@ -141,10 +134,8 @@ const char *hits_measure(const struct subject *subject, const struct load *load,
 	static void **buffers;
 
 	/* As in a rank. Without other threads, both caches would take shortcuts. */
-	for (int i = 0; i < HP_RUNTIME_THREADS; i++) {
-		if (pthread_create(&threads[0], NULL, sleep_for_ever, NULL))
-			return "cannot start a thread";
-	}
+	if (!standalone_start_sleepers(HP_RUNTIME_THREADS))
+		return "cannot start a thread";
 	if (!open_cache(subject, load))
 		return "Open MPI cannot create the cache";
 	if (subject->pool_memory && mca_mpool_base_module_lookup(POOL_HINT) ==

@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "common/process.h"
 #include "rcache/watch/internal.h"
 
 #define TASKS "/proc/self/task"
@@ -107,12 +108,12 @@ static uint64_t cpu_time_ns(pid_t tid)
 {
 	/* The kernel's encoding of a thread's scheduler clock. */
 	clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
-	struct timespec used = { 0 };
+	uint64_t used = hp_clock_ns(clock);
 
 	/* Of another process, only the whole can be asked. */
-	if (clock_gettime(clock, &used) < 0 && clock_getcpuclockid(tid, &clock) == 0)
-		clock_gettime(clock, &used);
-	return (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+	if (!used && clock_getcpuclockid(tid, &clock) == 0)
+		used = hp_clock_ns(clock);
+	return used;
 }
 
 void hp_grace_abandon(struct hp_grace *grace)

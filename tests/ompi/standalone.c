@@ -1,8 +1,10 @@
 /* See standalone.h. */
 #include "tests/ompi/standalone.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 void standalone_set(const char *parameter, const char *value)
 {
@@ -10,6 +12,22 @@ void standalone_set(const char *parameter, const char *value)
 
 	snprintf(name, sizeof(name), "OMPI_MCA_%s", parameter);
 	setenv(name, value, 1);
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	for (;;)
+		pause();
+	return unused;
+}
+
+bool standalone_start_sleepers(int count)
+{
+	for (pthread_t thread; count > 0; count--) {
+		if (pthread_create(&thread, NULL, sleep_for_ever, NULL))
+			return false;
+	}
+	return true;
 }
 
 int standalone_open(void)

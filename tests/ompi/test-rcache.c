@@ -306,22 +306,13 @@ TEST(threads_enter_the_transport_one_at_a_time)
 	finish();
 }
 
-static void *sleep_for_ever(void *unused)
-{
-	for (;;)
-		pause();
-	return unused;
-}
-
 /* The other rounds have a higher thread level, and a thread of the program's own. */
 LOOP_TEST(only_a_single_threaded_programs_hits_skip_the_fence, 3)
 {
-	pthread_t thread;
 	size_t serial = 0;
 	bool hit = false;
 
-	for (int i = 0; i < HP_RUNTIME_THREADS + (_i == 2); i++)
-		ck_assert_int_eq(pthread_create(&thread, NULL, sleep_for_ever, NULL), 0);
+	ck_assert(standalone_start_sleepers(HP_RUNTIME_THREADS + (_i == 2)));
 	opal_set_using_threads(_i == 1);
 	start_watched();
 	for (int get = 0; get < GETS_TO_SETTLE; get++)

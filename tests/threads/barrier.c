@@ -3,15 +3,13 @@
  * stress to find: the barrier is there, and the cache works where it is denied.
  */
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "rcache/cache.h"
 #include "rcache/rcache.h"
+#include "tests/support/deny.h"
 #include "tests/threads/stress.h"
 
 enum { THREADS = 3, ROUNDS = 500 };
@@ -25,16 +23,7 @@ static struct stress stress = {
 /* For this thread and those that it starts. */
 static void filter_membarrier(unsigned answer)
 {
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, answer),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog filter = { HP_COUNT(rules), rules };
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) < 0)
+	if (!filter_call(SYS_membarrier, 0, 0, answer))
 		SKIP("seccomp filters are not available");
 }
 
