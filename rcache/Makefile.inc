@@ -31,6 +31,8 @@ libhugepin_core_la_SOURCES += \
 	rcache/watch/log.c \
 	rcache/watch/mappings.c \
 	rcache/watch/monitor.c \
+	rcache/watch/object.c \
+	rcache/watch/object.h \
 	rcache/watch/probation.c \
 	rcache/watch/reaper.c \
 	rcache/watch/redirect.c \

@@ -73,6 +73,14 @@ static int override_watch(enum hugepin_watch *watch)
 	return 0;
 }
 
+__attribute__((constructor)) static void prepare_watch(void)
+{
+	const char *text = hp_env("HUGEPIN_WATCH");
+
+	if (!text || !is_word(text, watch_names[HUGEPIN_WATCH_NONE]))
+		hp_watch_prepare();
+}
+
 int hp_settings_read(const struct hugepin_rcache_attr *given,
 		     struct hugepin_rcache_attr *attr, struct hugepin_backend *backend)
 {

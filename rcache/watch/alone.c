@@ -11,7 +11,6 @@
  * the process has just the threads that it had then.
  */
 #include <dlfcn.h>
-#include <link.h>
 
 #include <hugepin.h>
 
@@ -33,15 +32,12 @@ static HP_FAST_TLS uint64_t declared_digest;
 
 void hp_alone_find_counter(void)
 {
-	const struct r_debug *loader;
 	const unsigned *counter;
 
-	if (hp_libc_threads != &unknown_count)
+	if (hp_libc_threads != &unknown_count || hp_redirect_has_namespaces())
 		return;
-	/* Version 2 says that dlmopen() has brought in another libc already. */
-	loader = dlsym(RTLD_NEXT, "_r_debug");
 	counter = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
-	if (counter && loader && loader->r_version == 1)
+	if (counter)
 		hp_libc_threads = counter;
 }
 

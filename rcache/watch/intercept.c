@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <linux/sched.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -17,6 +18,7 @@
 #include <unistd.h>
 
 #include "rcache/watch/internal.h"
+#include "rcache/watch/object.h"
 
 /* What dlopen() and dlsym() find depends on where they return to, so we must jump. */
 #ifdef __clang__
@@ -54,24 +56,40 @@ enum {
 
 static struct hp_redirect redirects[CALLS];
 
-#define ORIGINAL(call, wrapper) ((__typeof__(&(wrapper)))redirects[call].original)
+_Static_assert((int)CALLS <= HP_MOST_REDIRECTS, "a scan has room for each");
+
+/* The function that wrapper number @n of @call passes it on to. */
+#define TARGET(call, function, n) ((__typeof__(&(function)))redirects[call].targets[n])
+
+/* glibc 2.35 lacks it. */
+ssize_t process_madvise(int pidfd, const struct iovec *ranges, size_t count, int advice,
+			unsigned flags);
+
+/* The wrappers share one copy of each of these. */
+#define SHARED __attribute__((noinline)) static
+
+static void report(struct hp_range range)
+{
+	if (hp_monitor_is_running())
+		hp_log_report(range);
+}
 
 static void after_advice(uintptr_t address, size_t length, int advice)
 {
 	if (advice == GUARD_INSTALL && length)
-		hp_log_report(hp_range_at(address, length));
+		report(hp_range_at(address, length));
 }
 
 static void after_process_advice(int advice)
 {
 	if (advice == GUARD_INSTALL)
-		hp_log_report(HP_EVERYWHERE);
+		report(HP_EVERYWHERE);
 }
 
 static void after_attach(int flags)
 {
 	if (flags & SHM_REMAP)
-		hp_log_report(HP_EVERYWHERE);
+		report(HP_EVERYWHERE);
 }
 
 static void before_clone(uint64_t flags)
@@ -80,92 +98,69 @@ static void before_clone(uint64_t flags)
 		hp_alone_end(true);
 }
 
-static int wrap_madvise(void *address, size_t length, int advice)
+SHARED int wrap_advice(__typeof__(&madvise) target, void *address, size_t length,
+		       int advice)
 {
-	int result = ORIGINAL(MADVISE, wrap_madvise)(address, length, advice);
+	int result = target(address, length, advice);
 
 	after_advice((uintptr_t)address, length, advice);
 	return result;
 }
 
-static int wrap_posix_madvise(void *address, size_t length, int advice)
+SHARED ssize_t wrap_process_madvise(size_t n, int pidfd, const struct iovec *ranges,
+				    size_t count, int advice, unsigned flags)
 {
-	int result = ORIGINAL(POSIX_MADVISE, wrap_posix_madvise)(address, length, advice);
-
-	after_advice((uintptr_t)address, length, advice);
-	return result;
-}
-
-static ssize_t wrap_process_madvise(int pidfd, const struct iovec *ranges, size_t count,
-				    int advice, unsigned flags)
-{
-	ssize_t result = ORIGINAL(PROCESS_MADVISE, wrap_process_madvise)(
-		pidfd, ranges, count, advice, flags);
+	ssize_t result = TARGET(PROCESS_MADVISE, process_madvise, n)(pidfd, ranges, count,
+								     advice, flags);
 
 	after_process_advice(advice);
 	return result;
 }
 
-static void *wrap_shmat(int segment, const void *address, int flags)
+SHARED void *wrap_shmat(size_t n, int segment, const void *address, int flags)
 {
-	void *result = ORIGINAL(SHMAT, wrap_shmat)(segment, address, flags);
+	void *result = TARGET(SHMAT, shmat, n)(segment, address, flags);
 
 	after_attach(flags);
 	return result;
 }
 
-static int wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attr,
-			       void *(*run)(void *), void *argument)
-{
-	hp_alone_end(false);
-	return ORIGINAL(PTHREAD_CREATE, wrap_pthread_create)(thread, attr, run, argument);
-}
-
-static int wrap_thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
-{
-	hp_alone_end(false);
-	return ORIGINAL(THRD_CREATE, wrap_thrd_create)(thread, run, argument);
-}
-
 /* Like libc, the variadic wrappers pass on as many arguments as there could be. */
-__attribute__((no_sanitize("address"))) static int
-wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, ...)
+__attribute__((no_sanitize("address"))) SHARED int
+wrap_clone(size_t n, int (*run)(void *), void *stack, int flags, void *argument,
+	   va_list list)
 {
 	_Atomic pid_t *sharer = NULL;
 	void *more[3];
-	va_list list;
 	int result;
 
-	va_start(list, argument);
 	for (size_t i = 0; i < HP_COUNT(more); i++)
 		more[i] = va_arg(list, void *);
-	va_end(list);
 	before_clone((unsigned)flags);
 	if ((flags & (CLONE_VM | CLONE_VFORK | CLONE_THREAD)) == CLONE_VM)
 		sharer = hp_tasks_expect_sharer();
-	result = ORIGINAL(CLONE, wrap_clone)(run, stack, flags, argument, more[0],
-					     more[1], more[2]);
+	result = TARGET(CLONE, clone, n)(run, stack, flags, argument, more[0], more[1],
+					 more[2]);
 	if (sharer)
 		*sharer = MAX(result, 0);
 	return result;
 }
 
-__attribute__((no_sanitize("address"))) static void *
-wrap_mremap(void *address, size_t length, size_t new_length, int flags, ...)
+__attribute__((no_sanitize("address"))) SHARED void *wrap_mremap(size_t n, void *address,
+								 size_t length,
+								 size_t new_length,
+								 int flags, va_list list)
 {
-	void *target;
-	va_list list;
+	void *place = flags & ~MREMAP_MAYMOVE ? va_arg(list, void *) : NULL;
 
-	va_start(list, flags);
-	target = flags & ~MREMAP_MAYMOVE ? va_arg(list, void *) : NULL;
-	va_end(list);
-	if (!(flags & ~MREMAP_MAYMOVE) || !hp_ucm_breaks_mremap())
-		return ORIGINAL(MREMAP, wrap_mremap)(address, length, new_length, flags,
-						     target);
+	if (!(flags & ~MREMAP_MAYMOVE) || !hp_ucm_breaks_mremap() ||
+	    !hp_redirect_is_own(&redirects[MREMAP], n))
+		return TARGET(MREMAP, mremap, n)(address, length, new_length, flags,
+						 place);
 	hp_ucm_announce_unmap(address, length);
 	if (flags & MREMAP_FIXED)
-		hp_ucm_announce_unmap(target, new_length);
-	return (void *)syscall(SYS_mremap, address, length, new_length, flags, target);
+		hp_ucm_announce_unmap(place, new_length);
+	return (void *)syscall(SYS_mremap, address, length, new_length, flags, place);
 }
 
 static void after_syscall(long number, const long *arguments)
@@ -192,78 +187,162 @@ static void after_syscall(long number, const long *arguments)
 	}
 }
 
-__attribute__((no_sanitize("address"))) static long wrap_syscall(long number, ...)
+__attribute__((no_sanitize("address"))) SHARED long wrap_syscall(size_t n, long number,
+								 va_list list)
 {
 	long arguments[6], result;
-	va_list list;
 
-	va_start(list, number);
 	for (size_t i = 0; i < HP_COUNT(arguments); i++)
 		arguments[i] = va_arg(list, long);
-	va_end(list);
 	/* clone3() has its flags behind a pointer that may be bad: assume the worst. */
 	if (number == SYS_clone || number == SYS_clone3)
 		before_clone(number == SYS_clone ? (uint64_t)arguments[0] : CLONE_VM);
-	result = ORIGINAL(SYSCALL, wrap_syscall)(number, arguments[0], arguments[1],
-						 arguments[2], arguments[3], arguments[4],
-						 arguments[5]);
+	result = TARGET(SYSCALL, syscall, n)(number, arguments[0], arguments[1],
+					     arguments[2], arguments[3], arguments[4],
+					     arguments[5]);
 	after_syscall(number, arguments);
 	return result;
 }
 
-JUMPING_FUNCTION static void *wrap_dlopen(const char *file, int mode)
-{
-	hp_loads_before_load();
-	JUMP ORIGINAL(DLOPEN, wrap_dlopen)(file, mode);
-}
-
-JUMPING_FUNCTION static void *wrap_dlmopen(Lmid_t space, const char *file, int mode)
+SHARED void before_dlmopen(Lmid_t space)
 {
 	/* Another namespace has another libc, whose threads ours does not count. */
 	if (space != LM_ID_BASE)
 		hp_alone_end(true);
 	hp_loads_before_load();
-	JUMP ORIGINAL(DLMOPEN, wrap_dlmopen)(space, file, mode);
+}
+
+static bool is_in_libc(uintptr_t function)
+{
+	return hp_object_at((void *)function) == hp_object_at(gnu_get_libc_version());
 }
 
 /*
- * The wrapper to give out for @name, if any. Those who interpose or patch a function need
- * libc's own. They ask with RTLD_NEXT, and if that fails, at once with RTLD_DEFAULT.
+ * Whoever hooks memory calls needs libc's own functions, to patch them. They are known by
+ * asking RTLD_NEXT for mmap() or munmap() first.
  */
-__attribute__((noinline)) static void *wrapper_for(void *handle, const char *name)
+static bool hooks_memory(void *handle, const char *name, const void *caller)
 {
-	static HP_FAST_TLS const struct hp_redirect *asked_for_next;
+	static HP_FAST_TLS const struct link_map *hooker;
+
+	if (handle == RTLD_NEXT &&
+	    (strcmp(name, "mmap") == 0 || strcmp(name, "munmap") == 0))
+		hooker = hp_object_at(caller);
+	return hooker && hooker == hp_object_at(caller);
+}
+
+/* The wrapper for dlsym() to give out, if any. */
+SHARED void *wrapper_for(size_t n, void *handle, const char *name, const void *caller)
+{
+	bool is_relative = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
 	const struct hp_redirect *wanted = NULL;
-	bool needs_libcs;
 
 	hp_loads_before_lookup();
-	for (size_t i = 0; name && i <= LAST_TO_DROP_PAGES; i++) {
+	if (!name || hooks_memory(handle, name, caller))
+		return NULL;
+	for (size_t i = 0; i <= LAST_TO_DROP_PAGES; i++) {
 		if (strcmp(name, redirects[i].name) == 0)
 			wanted = &redirects[i];
 	}
-	needs_libcs = handle == RTLD_NEXT ||
-		      (handle == RTLD_DEFAULT && wanted == asked_for_next);
-	asked_for_next = handle == RTLD_NEXT ? wanted : NULL;
-	/* An earlier redirection that we pass calls on to may be the one who asks. */
-	if (!wanted || needs_libcs || !wanted->definition ||
-	    wanted->original != wanted->definition ||
-	    ORIGINAL(DLSYM, dlsym)(handle, name) != (void *)wanted->definition)
+	if (!wanted || (is_relative && !hp_redirect_is_own(&redirects[DLSYM], n)))
 		return NULL;
-	return (void *)wanted->wrapper;
+	/* What is next depends on the caller, unless nothing comes before libc. */
+	if (handle == RTLD_NEXT && !is_in_libc(wanted->definition))
+		return NULL;
+	return (void *)hp_redirect_wrapper_of(
+		wanted, (uintptr_t)TARGET(DLSYM, dlsym,
+					  n)(is_relative ? RTLD_DEFAULT : handle, name));
 }
 
-JUMPING_FUNCTION static void *wrap_dlsym(void *restrict handle, const char *restrict name)
-{
-	void *wrapper = wrapper_for(handle, name);
+#define RETURN_WITH_REST(last, call)      \
+	va_list list;                     \
+	va_start(list, last);             \
+	__typeof__(call) result = (call); \
+	va_end(list);                     \
+	return result
 
-	if (wrapper)
-		return wrapper;
-	JUMP ORIGINAL(DLSYM, wrap_dlsym)(handle, name);
-}
+/* C has no closures, so each target takes a set of functions that know its number. */
+#define DEFINE_WRAPPERS(unused, n)                                                       \
+	static int madvise_##n(void *address, size_t length, int advice)                 \
+	{                                                                                \
+		return wrap_advice(TARGET(MADVISE, madvise, n), address, length,         \
+				   advice);                                              \
+	}                                                                                \
+	static int posix_madvise_##n(void *address, size_t length, int advice)           \
+	{                                                                                \
+		return wrap_advice(TARGET(POSIX_MADVISE, posix_madvise, n), address,     \
+				   length, advice);                                      \
+	}                                                                                \
+	static ssize_t process_madvise_##n(int pidfd, const struct iovec *ranges,        \
+					   size_t count, int advice, unsigned flags)     \
+	{                                                                                \
+		return wrap_process_madvise(n, pidfd, ranges, count, advice, flags);     \
+	}                                                                                \
+	static void *shmat_##n(int segment, const void *address, int flags)              \
+	{                                                                                \
+		return wrap_shmat(n, segment, address, flags);                           \
+	}                                                                                \
+	static long syscall_##n(long number, ...)                                        \
+	{                                                                                \
+		RETURN_WITH_REST(number, wrap_syscall(n, number, list));                 \
+	}                                                                                \
+	static void *mremap_##n(void *address, size_t length, size_t new_length,         \
+				int flags, ...)                                          \
+	{                                                                                \
+		RETURN_WITH_REST(flags, wrap_mremap(n, address, length, new_length,      \
+						    flags, list));                       \
+	}                                                                                \
+	static int pthread_create_##n(pthread_t *thread, const pthread_attr_t *attr,     \
+				      void *(*run)(void *), void *argument)              \
+	{                                                                                \
+		hp_alone_end(false);                                                     \
+		return TARGET(PTHREAD_CREATE, pthread_create, n)(thread, attr, run,      \
+								 argument);              \
+	}                                                                                \
+	static int thrd_create_##n(thrd_t *thread, thrd_start_t run, void *argument)     \
+	{                                                                                \
+		hp_alone_end(false);                                                     \
+		return TARGET(THRD_CREATE, thrd_create, n)(thread, run, argument);       \
+	}                                                                                \
+	static int clone_##n(int (*run)(void *), void *stack, int flags, void *argument, \
+			     ...)                                                        \
+	{                                                                                \
+		RETURN_WITH_REST(argument,                                               \
+				 wrap_clone(n, run, stack, flags, argument, list));      \
+	}                                                                                \
+	JUMPING_FUNCTION static void *dlsym_##n(void *restrict handle,                   \
+						const char *restrict name)               \
+	{                                                                                \
+		void *wrapper =                                                          \
+			wrapper_for(n, handle, name, __builtin_return_address(0));       \
+		if (wrapper)                                                             \
+			return wrapper;                                                  \
+		JUMP TARGET(DLSYM, dlsym, n)(handle, name);                              \
+	}                                                                                \
+	JUMPING_FUNCTION static void *dlmopen_##n(Lmid_t space, const char *file,        \
+						  int mode)                              \
+	{                                                                                \
+		before_dlmopen(space);                                                   \
+		JUMP TARGET(DLMOPEN, dlmopen, n)(space, file, mode);                     \
+	}                                                                                \
+	JUMPING_FUNCTION static void *dlopen_##n(const char *file, int mode)             \
+	{                                                                                \
+		hp_loads_before_load();                                                  \
+		JUMP TARGET(DLOPEN, dlopen, n)(file, mode);                              \
+	}
 
-#define REDIRECT(function)                                                    \
-	{                                                                     \
-		.name = #function, .wrapper = (void (*)(void))wrap_##function \
+/* clang-format off */
+#define EACH_WRAPPER(F, x) \
+	F(x, 0) F(x, 1) F(x, 2) F(x, 3) F(x, 4) F(x, 5) F(x, 6) F(x, 7) \
+	F(x, 8) F(x, 9) F(x, 10) F(x, 11) F(x, 12) F(x, 13) F(x, 14) F(x, 15)
+/* clang-format on */
+
+EACH_WRAPPER(DEFINE_WRAPPERS, )
+
+#define WRAPPER(function, n) (void (*)(void)) function##_##n,
+#define REDIRECT(function)                                                         \
+	{                                                                          \
+		.name = #function, .wrappers = { EACH_WRAPPER(WRAPPER, function) } \
 	}
 
 static struct hp_redirect redirects[CALLS] = {
@@ -288,7 +367,25 @@ struct hp_redirect_result hp_intercept_objects(unsigned long long *objects_seen)
 
 int hp_intercept_start(void)
 {
-	if (!redirects[DLOPEN].original)
-		hp_redirect_resolve(redirects, CALLS);
-	return hp_loads_start();
+	return hp_loads_start(hp_redirect_resolve(redirects, CALLS));
+}
+
+static bool came_with_the_program(void)
+{
+	const struct link_map *ours = hp_object_at(redirects);
+	void *program = dlopen(NULL, RTLD_LAZY);
+
+	/* An object that dlopen() is still loading is not yet in the program's scope. */
+	return ours && program &&
+	       (ours == program ||
+		hp_object_at(dlsym(program, "hugepin_version")) == ours);
+}
+
+void hp_watch_prepare(void)
+{
+	struct hp_cursor unused;
+
+	if (came_with_the_program() && hp_watch_subscribe(&unused))
+		hp_intercept_start();
+	dlerror();
 }

@@ -103,23 +103,40 @@ void hp_alone_toggle_reaping(void);
 void hp_alone_end(bool for_good);
 
 /* redirect.c */
+enum { HP_WRAPPERS = 16, HP_MOST_REDIRECTS = 12 };
+
+/*
+ * Each wrapper passes calls on to a target of its own: libc's function, another library's
+ * hook, or the function of another namespace's libc. A target is set once, before any
+ * slot names its wrapper, so no chain of hooks and wrappers can loop.
+ */
 struct hp_redirect {
 	const char *name;
-	void (*wrapper)(void);
-	void (*_Atomic definition)(void); /* what the loader binds the name to */
-	void (*_Atomic original)(void); /* that, or an earlier redirection of it */
+	void (*wrappers[HP_WRAPPERS])(void);
+	atomic_uintptr_t targets[HP_WRAPPERS];
+	atomic_uintptr_t definition; /* what the loader binds the name to; target 0 */
+	atomic_uintptr_t hook; /* the latest redirection by another library, or 0 */
 };
+
+/* Whether wrapper number @n serves the library's own namespace. */
+static inline bool hp_redirect_is_own(const struct hp_redirect *redirect, size_t n)
+{
+	return n == 0 || redirect->targets[n] == redirect->hook;
+}
 
 struct hp_redirect_result {
 	bool changed; /* objects were loaded, and ran unseen until now */
 	bool loading; /* one is still being loaded, and was left for later */
 };
 
-void hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
+/* Takes the loader's lock. Returns whether it found hooks, which are then to be wrapped.
+ */
+bool hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
 /* Does nothing if no object was loaded since it last set @objects_seen. */
-struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
-					    size_t count,
+struct hp_redirect_result hp_redirect_apply(struct hp_redirect *redirects, size_t count,
 					    unsigned long long *objects_seen);
+uintptr_t hp_redirect_wrapper_of(const struct hp_redirect *redirect, uintptr_t target);
+bool hp_redirect_has_namespaces(void); /* dlmopen() has brought in another libc */
 
 /* ucm.c */
 bool hp_ucm_breaks_mremap(void);
@@ -130,7 +147,7 @@ int hp_intercept_start(void);
 struct hp_redirect_result hp_intercept_objects(unsigned long long *objects_seen);
 
 /* loads.c */
-int hp_loads_start(void);
+int hp_loads_start(bool search_anew);
 void hp_loads_before_load(void);
 void hp_loads_before_lookup(void);
 void hp_loads_before_fork(void);

@@ -109,10 +109,19 @@ bool hp_watch_refresh(void)
 	return possible;
 }
 
-int hp_loads_start(void)
+int hp_loads_start(bool search_anew)
 {
-	if (!hp_process_state(&searches_slot, sizeof(struct searches)))
+	struct searches *searches = hp_process_state(&searches_slot, sizeof(*searches));
+
+	if (!searches)
 		return -ENOMEM;
+	hp_watch_refresh();
+	/* Not every load since the last search need have gone through a wrapper. */
+	pthread_mutex_lock(&searches->lock);
+	if (search_anew)
+		objects_seen = 0;
+	pthread_mutex_unlock(&searches->lock);
+	hp_loads_before_load();
 	hp_watch_refresh();
 	return 0;
 }

@@ -319,10 +319,10 @@ int hp_watch_start(void (*reap)(void))
 	if (!monitor)
 		return -ENOMEM;
 	/* Unlocked: these take the loader's lock, and a constructor may call us. */
-	hp_alone_find_counter();
-	err = hp_intercept_start();
+	err = monitor->users ? 0 : hp_intercept_start();
 	if (err)
 		return err;
+	hp_alone_find_counter();
 	pthread_once(&once, handle_forks);
 
 	pthread_mutex_lock(&monitor->lock);

@@ -4,177 +4,171 @@
  * interposes or patches the function still gets the call.
  */
 #include <dlfcn.h>
-#include <link.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "rcache/watch/internal.h"
-
-#if __ELF_NATIVE_CLASS == 64
-#define SYMBOL_OF(info) ELF64_R_SYM(info)
-#else
-#define SYMBOL_OF(info) ELF32_R_SYM(info)
-#endif
+#include "rcache/watch/object.h"
 
 struct scan;
 
 /* @unbound is for a lazy slot that has yet to be called through. */
-typedef void slot_fn(struct scan *scan, size_t which, uintptr_t *slot, bool unbound);
+typedef void slot_fn(struct scan *scan, size_t which, const struct hp_object *object,
+		     const struct hp_import *import, bool unbound);
 
 struct scan {
-	const struct hp_redirect *redirects;
+	struct hp_redirect *redirects;
 	size_t count;
 	slot_fn *visit;
-	uintptr_t *foreign; /* for each redirect, a target that a third party set */
+	/* For each redirect, in the namespace at hand. */
+	uintptr_t definitions[HP_MOST_REDIRECTS], hooks[HP_MOST_REDIRECTS];
 	struct hp_redirect_result result;
 	unsigned long long objects_seen, objects;
-
-	/* The object at hand. */
-	const struct dl_phdr_info *object;
-	struct hp_range extent;
-	bool in_calls; /* in its table of calls, not among pointers that it may set */
-	uintptr_t tags[DT_JMPREL + 1];
 };
 
-static const ElfW(Phdr) * find_segment(const struct dl_phdr_info *object, ElfW(Word) type,
-				       uintptr_t address)
-{
-	for (size_t i = 0; i < object->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+static const struct r_debug_extended *_Atomic namespaces;
 
-		if (segment->p_type == type &&
-		    (!address ||
-		     address - object->dlpi_addr - segment->p_vaddr < segment->p_memsz))
-			return segment;
+bool hp_redirect_has_namespaces(void)
+{
+	const struct r_debug_extended *first = namespaces;
+
+	return first && first->base.r_version > 1;
+}
+
+uintptr_t hp_redirect_wrapper_of(const struct hp_redirect *redirect, uintptr_t target)
+{
+	for (size_t i = 0; target && i < HP_WRAPPERS; i++) {
+		if (redirect->targets[i] == target)
+			return (uintptr_t)redirect->wrappers[i];
 	}
-	return NULL;
+	return 0;
 }
 
-static void write_slot(const struct dl_phdr_info *object, uintptr_t *slot,
-		       uintptr_t value)
+static void claim_wrapper(struct hp_redirect *redirect, uintptr_t target)
 {
-	const ElfW(Phdr) *load = find_segment(object, PT_LOAD, (uintptr_t)slot);
-	const ElfW(Phdr) *relro = find_segment(object, PT_GNU_RELRO, (uintptr_t)slot);
-	size_t page_size = (size_t)getpagesize();
-	uintptr_t start = relro ? object->dlpi_addr + relro->p_vaddr : 0;
-	/* The loader protects these pages. Changing them all avoids a split. */
-	uintptr_t end = relro ? hp_round_down(start + relro->p_memsz, page_size) : 0;
-	bool sealed = (uintptr_t)slot < end;
+	for (size_t i = 0; target && i < HP_WRAPPERS; i++) {
+		uintptr_t taken = 0;
 
-	start = hp_round_down(start, page_size);
-	if (!load || !(load->p_flags & PF_W))
-		return;
-	if (sealed && mprotect((void *)start, end - start, PROT_READ | PROT_WRITE) < 0)
-		return;
-	__atomic_store_n(slot, value, __ATOMIC_RELEASE);
-	if (sealed)
-		mprotect((void *)start, end - start, PROT_READ);
+		if (atomic_compare_exchange_strong(&redirect->targets[i], &taken,
+						   target) ||
+		    taken == target)
+			return;
+	}
 }
 
-static bool is_in_object(const struct scan *scan, uintptr_t address)
+static bool is_wrapper(const struct hp_redirect *redirect, uintptr_t address)
 {
-	return hp_range_contains(scan->extent, hp_range_at(address, 1));
+	for (size_t i = 0; i < HP_WRAPPERS; i++) {
+		if ((uintptr_t)redirect->wrappers[i] == address)
+			return true;
+	}
+	return false;
 }
 
-static void survey_slot(struct scan *scan, size_t which, uintptr_t *slot, bool unbound)
+static bool is_in_object(const struct hp_object *object, uintptr_t address)
 {
-	const struct hp_redirect *redirect = &scan->redirects[which];
-	uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
-
-	if (scan->in_calls && !unbound && !scan->foreign[which] &&
-	    value != (uintptr_t)redirect->definition &&
-	    value != (uintptr_t)redirect->wrapper)
-		scan->foreign[which] = value;
+	return hp_range_contains(object->extent, hp_range_at(address, 1));
 }
 
-static void redirect_slot(struct scan *scan, size_t which, uintptr_t *slot, bool unbound)
+static void survey_slot(struct scan *scan, size_t which, const struct hp_object *object,
+			const struct hp_import *import, bool unbound)
 {
 	const struct hp_redirect *redirect = &scan->redirects[which];
-	uintptr_t value = __atomic_load_n(slot, __ATOMIC_RELAXED);
-	uintptr_t original = (uintptr_t)redirect->original;
+	uintptr_t value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
 
-	if (!original)
-		return;
-	/* An earlier redirection may pass the call on through its own object's slot. */
-	if (value == original || ((unbound || value == (uintptr_t)redirect->definition) &&
-				  !is_in_object(scan, original)))
-		write_slot(scan->object, slot, (uintptr_t)redirect->wrapper);
+	(void)object;
+	if (import->is_call && !unbound && !scan->hooks[which] &&
+	    value != redirect->definition && !is_wrapper(redirect, value))
+		scan->hooks[which] = value;
 }
 
-static void visit_import(struct scan *scan, const char *name, uintptr_t *slot)
+static void redirect_slot(struct scan *scan, size_t which, const struct hp_object *object,
+			  const struct hp_import *import, bool unbound)
 {
+	uintptr_t value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
+	uintptr_t definition = scan->definitions[which], hook = scan->hooks[which];
+	uintptr_t wrapper;
+
+	/* A hook may pass the call on through its own object's slot. */
+	if (unbound || value == definition)
+		value = hook && !is_in_object(object, hook) ? hook : definition;
+	wrapper = hp_redirect_wrapper_of(&scan->redirects[which], value);
+	if (wrapper)
+		hp_object_write_slot(object, import->slot, wrapper);
+}
+
+static void visit_import(void *context, const struct hp_object *object,
+			 const struct hp_import *import)
+{
+	struct scan *scan = context;
+
 	for (size_t i = 0; i < scan->count; i++) {
 		const char *wanted = scan->redirects[i].name;
 		uintptr_t value;
 
-		if (name[0] != wanted[0] || strcmp(name, wanted) != 0)
+		if (import->name[0] != wanted[0] || strcmp(import->name, wanted) != 0)
 			continue;
-		value = __atomic_load_n(slot, __ATOMIC_RELAXED);
+		value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
 		/* Until its first call, a lazy slot points into its own object. */
-		scan->visit(scan, i, slot, scan->in_calls && is_in_object(scan, value));
+		scan->visit(scan, i, object, import,
+			    import->is_call && is_in_object(object, value) &&
+				    !is_wrapper(&scan->redirects[i], value));
 	}
 }
 
-/* The loader has added the object's base to these tags, unless they are read-only. */
-static const char *tag_address(const struct scan *scan, size_t tag)
+static int visit_own_object(struct dl_phdr_info *info, size_t size, void *context)
 {
-	uintptr_t base = scan->object->dlpi_addr;
-
-	return (const char *)(scan->tags[tag] + (scan->tags[tag] < base ? base : 0));
-}
-
-static void visit_table(struct scan *scan, size_t table_tag, size_t size_tag, size_t kind)
-{
-	size_t stride = kind == DT_RELA ? sizeof(ElfW(Rela)) : sizeof(ElfW(Rel));
-	const ElfW(Sym) *symbols = (const void *)tag_address(scan, DT_SYMTAB);
-	const char *names = tag_address(scan, DT_STRTAB);
-	const char *table = tag_address(scan, table_tag);
-
-	scan->in_calls = table_tag == DT_JMPREL;
-	for (size_t at = 0; scan->tags[table_tag] && at < scan->tags[size_tag];
-	     at += stride) {
-		const ElfW(Rel) *relocation = (const void *)(table + at);
-		const ElfW(Sym) *symbol = &symbols[SYMBOL_OF(relocation->r_info)];
-		uintptr_t slot = scan->object->dlpi_addr + relocation->r_offset;
-
-		if (symbol->st_name && symbol->st_shndx == SHN_UNDEF &&
-		    slot % sizeof(slot) == 0)
-			visit_import(scan, names + symbol->st_name, (uintptr_t *)slot);
-	}
-}
-
-static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
-{
-	const ElfW(Phdr) *segment = find_segment(object, PT_DYNAMIC, 0);
 	struct scan *scan = context;
-	struct dl_find_object found;
-	ElfW(Dyn) * entry;
+	struct hp_object object;
 
 	(void)size;
-	scan->objects = object->dlpi_adds;
+	scan->objects = info->dlpi_adds;
 	if (scan->objects == scan->objects_seen)
 		return 1;
-	if (!segment)
-		return 0;
-	entry = (ElfW(Dyn) *)(object->dlpi_addr + segment->p_vaddr);
-	/* An object is listed before it is relocated, and found only afterwards. */
-	if (_dl_find_object(entry, &found) != 0) {
+	if (hp_object_read(info, &object))
+		hp_object_each_import(&object, visit_import, scan);
+	else
 		scan->result.loading = true;
-		return 0;
-	}
-	scan->object = object;
-	scan->extent =
-		(struct hp_range){ object->dlpi_addr, (uintptr_t)found.dlfo_map_end - 1 };
-	memset(scan->tags, 0, sizeof(scan->tags));
-	for (; entry->d_tag != DT_NULL; entry++) {
-		if ((size_t)entry->d_tag < HP_COUNT(scan->tags))
-			scan->tags[entry->d_tag] = entry->d_un.d_ptr;
-	}
-	visit_table(scan, DT_JMPREL, DT_PLTRELSZ, scan->tags[DT_PLTREL]);
-	visit_table(scan, DT_RELA, DT_RELASZ, DT_RELA);
-	visit_table(scan, DT_REL, DT_RELSZ, DT_REL);
 	return 0;
+}
+
+/* It has a libc of its own, with its own errno and threads, and so its own wrappers. */
+static void visit_namespace(struct scan *scan, const struct link_map *first)
+{
+	const struct link_map *ours = hp_object_at(&namespaces), *map;
+	struct hp_object object;
+
+	memset(scan->definitions, 0, sizeof(scan->definitions));
+	for (map = first; map; map = map->l_next) {
+		if (map == ours)
+			return;
+		if (!hp_object_read_map(map, &object)) {
+			scan->result.loading = true;
+			return;
+		}
+		for (size_t i = 0; i < scan->count; i++) {
+			if (!scan->definitions[i])
+				scan->definitions[i] = hp_object_export(
+					&object, scan->redirects[i].name);
+		}
+	}
+	for (size_t i = 0; i < scan->count; i++)
+		claim_wrapper(&scan->redirects[i], scan->definitions[i]);
+	for (map = first; map && hp_object_read_map(map, &object); map = map->l_next)
+		hp_object_each_import(&object, visit_import, scan);
+}
+
+/* Called by dl_iterate_phdr() for its lock, which covers every namespace. */
+static int visit_other_namespaces(struct dl_phdr_info *info, size_t size, void *context)
+{
+	struct scan *scan = context;
+
+	(void)info, (void)size;
+	memset(scan->hooks, 0, sizeof(scan->hooks));
+	for (const struct r_debug_extended *space = namespaces; space;
+	     space = __atomic_load_n(&space->r_next, __ATOMIC_ACQUIRE))
+		visit_namespace(scan,
+				__atomic_load_n(&space->base.r_map, __ATOMIC_ACQUIRE));
+	return 1;
 }
 
 static void *find_definition(const char *name)
@@ -191,7 +185,7 @@ static void *find_definition(const char *name)
 }
 
 /* Keeps @target loaded, unless it is just another definition of the function. */
-static bool adopt_redirection(uintptr_t target, const char *name)
+static bool adopt_hook(uintptr_t target, const char *name)
 {
 	Dl_info info;
 
@@ -204,34 +198,43 @@ static bool adopt_redirection(uintptr_t target, const char *name)
 	return true;
 }
 
-void hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
+static void find_definitions(struct hp_redirect *redirects, size_t count)
 {
-	uintptr_t foreign[count];
-	struct scan scan = { .redirects = redirects,
-			     .count = count,
-			     .visit = survey_slot,
-			     .foreign = foreign };
+	/* The program's own _r_debug would be a copy of its first part. */
+	const struct r_debug_extended *first = dlsym(RTLD_NEXT, "_r_debug");
 
 	for (size_t i = 0; i < count; i++) {
-		void (*none)(void) = NULL;
+		uintptr_t none = 0;
 
-		foreign[i] = 0;
 		atomic_compare_exchange_strong(
 			&redirects[i].definition, &none,
-			(void (*)(void))find_definition(redirects[i].name));
+			(uintptr_t)find_definition(redirects[i].name));
+		claim_wrapper(&redirects[i], redirects[i].definition);
 	}
-	dl_iterate_phdr(visit_object, &scan);
-	for (size_t i = 0; i < count; i++) {
-		void (*original)(void) = redirects[i].definition, (*none)(void) = NULL;
-
-		if (adopt_redirection(foreign[i], redirects[i].name))
-			original = (void (*)(void))foreign[i];
-		atomic_compare_exchange_strong(&redirects[i].original, &none, original);
-	}
+	namespaces = first;
 }
 
-struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
-					    size_t count,
+bool hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
+{
+	struct scan scan = { .redirects = redirects,
+			     .count = count,
+			     .visit = survey_slot };
+	bool adopted = false;
+
+	if (!namespaces)
+		find_definitions(redirects, count);
+	dl_iterate_phdr(visit_own_object, &scan);
+	for (size_t i = 0; i < count; i++) {
+		if (!adopt_hook(scan.hooks[i], redirects[i].name))
+			continue;
+		claim_wrapper(&redirects[i], scan.hooks[i]);
+		redirects[i].hook = scan.hooks[i];
+		adopted = true;
+	}
+	return adopted;
+}
+
+struct hp_redirect_result hp_redirect_apply(struct hp_redirect *redirects, size_t count,
 					    unsigned long long *objects_seen)
 {
 	struct scan scan = { .redirects = redirects,
@@ -239,8 +242,14 @@ struct hp_redirect_result hp_redirect_apply(const struct hp_redirect *redirects,
 			     .visit = redirect_slot,
 			     .objects_seen = *objects_seen };
 
-	dl_iterate_phdr(visit_object, &scan);
+	for (size_t i = 0; i < count; i++) {
+		scan.definitions[i] = redirects[i].definition;
+		scan.hooks[i] = redirects[i].hook;
+	}
+	dl_iterate_phdr(visit_own_object, &scan);
 	scan.result.changed = scan.objects != scan.objects_seen;
+	if (scan.result.changed && hp_redirect_has_namespaces())
+		dl_iterate_phdr(visit_other_namespaces, &scan);
 	if (!scan.result.loading)
 		*objects_seen = scan.objects;
 	return scan.result;

@@ -67,6 +67,13 @@ const struct hp_watch_signal *hp_watch_subscribe(struct hp_cursor *cursor);
 void hp_watch_read(struct hp_cursor *cursor, hp_event_fn *handle, void *context);
 
 /*
+ * Before main(), has a program's imports wrapped already, so that the pointers which it
+ * copies from them are wrappers too. A plugin leaves its host alone until the first
+ * start.
+ */
+void hp_watch_prepare(void);
+
+/*
  * The first start runs the monitor, and a thread that calls @reap soon after events. Each
  * start that succeeds is paired with a stop.
  */

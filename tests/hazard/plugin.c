@@ -9,6 +9,8 @@
 static char bss[PLUGIN_MEMORY];
 static char data[PLUGIN_MEMORY] = { 1 };
 
+static void *(*copied_attach)(int id, void *address, int flags);
+
 /* volatile keeps each of these from being a tail call, which would hide the caller. */
 static void *attach(int id, void *address, int flags)
 {
@@ -37,8 +39,9 @@ __attribute__((constructor)) static void attach_if_asked(void)
 	const char *segment = getenv(PLUGIN_SEGMENT);
 	void *address;
 
+	copied_attach = (__typeof__(copied_attach))shmat;
 	if (request && segment && sscanf(request, "%p", &address) == 1)
 		attach((int)strtol(segment, NULL, 10), address, SHM_REMAP);
 }
 
-const struct plugin plugin = { bss, data, attach, load, find_next };
+const struct plugin plugin = { bss, data, attach, load, find_next, &copied_attach };

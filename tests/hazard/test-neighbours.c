@@ -83,25 +83,56 @@ TEST(dlsym_still_searches_on_from_its_caller)
 {
 	const struct plugin *plugin =
 		find_symbol(open_module("plugin-now", RTLD_NOW), "plugin");
-	void *next_shmat = plugin->find_next("shmat");
+	void *next_shmdt = plugin->find_next("shmdt");
 
 	cache = default_cache(&fake);
 	assert_cache_works();
-	ck_assert_ptr_nonnull(next_shmat);
-	ck_assert_ptr_eq(plugin->find_next("shmat"), next_shmat);
+	ck_assert_ptr_nonnull(next_shmdt);
+	ck_assert_ptr_eq(plugin->find_next("shmdt"), next_shmdt);
 	/* This library comes after the program, but not after the plugin. */
 	ck_assert_ptr_nonnull(dlsym(RTLD_NEXT, "hugepin_version"));
 	ck_assert_ptr_null(plugin->find_next("hugepin_version"));
 }
 
-TEST(a_patcher_that_falls_back_on_rtld_default_gets_libcs_own_function)
+static bool is_in_libc(const void *function)
 {
-	void *own = dlsym(RTLD_DEFAULT, "madvise");
+	Dl_info info;
+
+	return dladdr(function, &info) && strstr(info.dli_fname, "/libc.so");
+}
+
+TEST(only_whoever_hooks_memory_calls_gets_libcs_own_function)
+{
+	const struct plugin *other =
+		find_symbol(open_module("plugin-now", RTLD_NOW), "plugin");
 
 	cache = default_cache(&fake);
-	ck_assert_ptr_eq(dlsym(RTLD_NEXT, "madvise"), own);
-	ck_assert_ptr_eq(dlsym(RTLD_DEFAULT, "madvise"), own);
-	ck_assert_ptr_ne(dlsym(RTLD_DEFAULT, "madvise"), own);
+	ck_assert(!is_in_libc(dlsym(RTLD_NEXT, "madvise")));
+	ck_assert(is_in_libc(dlsym(RTLD_NEXT, "munmap")));
+	ck_assert(is_in_libc(dlsym(RTLD_NEXT, "madvise")));
+	ck_assert(is_in_libc(dlsym(RTLD_DEFAULT, "madvise")));
+	ck_assert(!is_in_libc(other->find_next("madvise")));
+}
+
+/* More in turn than there are wrappers, which must not run out. */
+TEST(each_namespace_keeps_its_own_errno_and_can_be_unloaded)
+{
+	cache = default_cache(&fake);
+	for (size_t round = 0; round < 20; round++) {
+		void *module =
+			dlmopen(LM_ID_NEWLM, module_path("plugin-lazy"), RTLD_LAZY);
+		const struct plugin *apart = find_symbol(module, "plugin");
+		int *(*its_errno)(void) = find_symbol(module, "__errno_location");
+		char *memory = make_cached(cache, map_private(page), page);
+
+		errno = EDOM;
+		require(apart->attach(-1, NULL, 0) == MAP_FAILED && errno == EDOM &&
+			*its_errno() == EINVAL);
+		cover_with_segment(apart->attach, memory, page);
+		ck_assert(!is_hit(cache, memory, page));
+		ck_assert_int_eq(dlclose(module), 0);
+	}
+	ck_assert_uint_eq(count_lines("/proc/self/maps", "plugin-lazy"), 0);
 }
 
 TEST(what_the_loader_made_read_only_stays_so)
@@ -297,16 +328,6 @@ static void start_ucx(void)
 		SKIP("built without UCX");
 	ucx = find_symbol(open_module("ucx-subject", RTLD_NOW), "subject");
 	ucx->open(&backend, HUGEPIN_WATCH_DEFAULT);
-}
-
-/* Our wrapper passes calls on to that hook, which would then call itself for ever. */
-LOOP_TEST(an_earlier_hook_that_looks_its_function_up_gets_libcs_own, !in_guest())
-{
-	void *own = dlsym(RTLD_DEFAULT, "madvise");
-
-	ck_assert_int_eq(setenv("UCX_MEM_MMAP_HOOK_MODE", "reloc", 1), 0);
-	start_in_turn(0, start_ucx);
-	ck_assert_ptr_eq(dlsym(RTLD_DEFAULT, "madvise"), own);
 }
 
 /* UCX patches either libc's code or, as this library does, its callers' tables. */

@@ -51,20 +51,26 @@ static void start_rival_thread(void)
 	start_thread(rival_thread, NULL);
 }
 
-static void start_clone(int flags)
+static void start_clone(__typeof__(&clone) by, int flags)
 {
 	require(pipe(orders) == 0);
-	require(clone(rival, map_private(MIB) + MIB, CLONE_VM | flags, NULL) > 0);
+	require(by(rival, map_private(MIB) + MIB, CLONE_VM | flags, NULL) > 0);
 }
 
 static void start_bare_thread(void)
 {
-	start_clone(CLONE_THREAD | CLONE_SIGHAND);
+	start_clone(clone, CLONE_THREAD | CLONE_SIGHAND);
+}
+
+/* As in a program that loads the library later: no wrapper hears of it. */
+static void start_unheard_thread(void)
+{
+	start_clone(find_symbol(RTLD_NEXT, "clone"), CLONE_THREAD | CLONE_SIGHAND);
 }
 
 static void start_rival_process(void)
 {
-	start_clone(0);
+	start_clone(clone, 0);
 }
 
 /* There a rival that was woken must wait its turn, which widens every window. */
@@ -314,7 +320,7 @@ const struct way race_ways[] = {
 	{ "munmap in a bare clone thread against mmap and get", WAY_RACE,
 	  .run = race_unmap_in_bare_thread },
 	{ "munmap in an older bare clone thread against mmap and get", WAY_RACE,
-	  .run = race_bare_unmap, .before_cache = start_bare_thread },
+	  .run = race_bare_unmap, .before_cache = start_unheard_thread },
 	{ "munmap in a CLONE_VM process against mmap and get", WAY_RACE,
 	  .run = race_unmap_in_process },
 	{ "munmap in a second libc's thread against mmap and get", WAY_RACE,

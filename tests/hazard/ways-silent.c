@@ -133,6 +133,23 @@ static void load_apart_and_cover(char *buffer)
 	cover_by_pointer(buffer);
 }
 
+static void load_lazy_apart(void)
+{
+	use_plugin(dlmopen(LM_ID_NEWLM, module_path("plugin-lazy"), RTLD_LAZY));
+}
+
+static void load_further_apart_and_cover(char *buffer)
+{
+	const struct plugin *first = find_symbol(
+		dlmopen(LM_ID_NEWLM, module_path("plugin-lazy"), RTLD_LAZY), "plugin");
+
+	prime(buffer);
+	attach = ((const struct plugin *)find_symbol(
+			  first->load(module_path("plugin-now")), "plugin"))
+			 ->attach;
+	cover_by_pointer(buffer);
+}
+
 static void load_through_plugin_and_cover(char *buffer)
 {
 	const struct plugin *first =
@@ -173,6 +190,15 @@ static void cover_in_constructor(char *buffer)
 	load_now();
 }
 
+static void cover_by_constructors_copy(char *buffer)
+{
+	const struct plugin *loaded =
+		find_symbol(open_module("plugin-now", RTLD_NOW), "plugin");
+
+	attach = *loaded->copied_attach;
+	cover_by_pointer(buffer);
+}
+
 static void look_up_and_cover(char *buffer)
 {
 	attach = (attach_function *)find_symbol(RTLD_DEFAULT, "shmat");
@@ -190,6 +216,11 @@ static void look_up_and_guard(char *buffer)
 	guard_briefly(find_symbol(RTLD_DEFAULT, "madvise"), buffer, BUFFER_SIZE);
 }
 
+static void look_up_next_and_guard(char *buffer)
+{
+	guard_briefly(find_symbol(RTLD_NEXT, "madvise"), buffer, BUFFER_SIZE);
+}
+
 static void look_up_in_libc_and_guard(char *buffer)
 {
 	guard_briefly(find_symbol(dlopen("libc.so.6", RTLD_NOW), "madvise"), buffer,
@@ -199,6 +230,11 @@ static void look_up_in_libc_and_guard(char *buffer)
 static void look_up_early(void)
 {
 	attach = (attach_function *)find_symbol(RTLD_DEFAULT, "shmat");
+}
+
+static void copy_early(void)
+{
+	attach = (attach_function *)shmat;
 }
 
 const struct way silent_ways[] = {
@@ -216,6 +252,8 @@ const struct way silent_ways[] = {
 	  .replace = look_up_in_libc_and_guard, .need = &need_guards },
 	{ "MADV_GUARD_INSTALL through dlsym(RTLD_DEFAULT)", 0,
 	  .replace = look_up_and_guard, .need = &need_guards },
+	{ "MADV_GUARD_INSTALL through dlsym(RTLD_NEXT)", 0,
+	  .replace = look_up_next_and_guard, .need = &need_guards },
 	{ "SHM_REMAP", WAY_ROUTED | WAY_UNSEEN, .replace = attach_over },
 	{ "SHM_REMAP with SHM_RND", WAY_ROUTED | WAY_UNSEEN,
 	  .replace = attach_over_by_rounding },
@@ -226,9 +264,10 @@ const struct way silent_ways[] = {
 	  .place = place_on_covered },
 	{ "SHM_REMAP through a table of functions", 0, .replace = cover_by_table },
 	{ "SHM_REMAP through dlsym(RTLD_DEFAULT)", 0, .replace = look_up_and_cover },
-	{ "SHM_REMAP through dlsym(RTLD_NEXT)", WAY_UNSEEN | WAY_HOOKED,
-	  .replace = look_up_next_and_cover },
-	{ "SHM_REMAP through a dlsym older than the cache", WAY_UNSEEN | WAY_HOOKED,
+	{ "SHM_REMAP through dlsym(RTLD_NEXT)", 0, .replace = look_up_next_and_cover },
+	{ "SHM_REMAP through a pointer older than the cache", 0,
+	  .replace = cover_by_pointer, .before_cache = copy_early },
+	{ "SHM_REMAP through a dlsym older than the cache", 0,
 	  .replace = cover_by_pointer, .before_cache = look_up_early },
 	{ "SHM_REMAP in a lazily bound library", 0, .replace = cover_by_pointer,
 	  .before_cache = load_lazy },
@@ -240,8 +279,12 @@ const struct way silent_ways[] = {
 	  .replace = load_now_and_cover },
 	{ "SHM_REMAP in a library loaded with RTLD_DEEPBIND", WAY_LASTING,
 	  .replace = load_deep_and_cover },
-	{ "SHM_REMAP in a library loaded by dlmopen", WAY_LASTING | WAY_UNSEEN,
+	{ "SHM_REMAP in a library loaded by dlmopen", WAY_LASTING,
 	  .replace = load_apart_and_cover },
+	{ "SHM_REMAP in a lazily bound library loaded by dlmopen before the cache", 0,
+	  .replace = cover_by_pointer, .before_cache = load_lazy_apart },
+	{ "SHM_REMAP in a library that a dlmopen library loaded", WAY_LASTING,
+	  .replace = load_further_apart_and_cover },
 	{ "SHM_REMAP in a library that a library loaded", WAY_LASTING,
 	  .replace = load_through_plugin_and_cover },
 	{ "SHM_REMAP in a library loaded again", WAY_LASTING,
@@ -250,5 +293,7 @@ const struct way silent_ways[] = {
 	  .replace = cover_and_unload },
 	{ "SHM_REMAP in a library's constructor", WAY_LASTING,
 	  .replace = cover_in_constructor },
+	{ "SHM_REMAP through a pointer that a plugin's constructor copied",
+	  WAY_LASTING | WAY_UNSEEN | WAY_HOOKED, .replace = cover_by_constructors_copy },
 	{ 0 },
 };

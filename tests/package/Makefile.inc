@@ -1,7 +1,8 @@
 PACKAGE_TESTS += tests/package/test-abi.sh tests/package/test-install.sh \
 	tests/package/test-debian.sh
 EXTRA_DIST += $(PACKAGE_TESTS) tests/package/CMakeLists.txt tests/package/dump-abi \
-	tests/package/foreign.abignore tests/package/libhugepin.abi tests/package/user.c
+	tests/package/foreign.abignore tests/package/libhugepin.abi tests/package/user.c \
+	tests/package/host.c
 
 check_PROGRAMS += tests/package/test-structs
 HOST_TESTS += tests/package/test-structs

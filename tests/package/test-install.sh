@@ -62,6 +62,15 @@ user_runs() {
 	"$scratch/user" "${@:4}"
 }
 
+only_a_linked_program_is_wrapped_at_once() {
+	local library=$scratch/tarball-prefix/lib/libhugepin.so host=$scratch/host
+
+	cc -D_GNU_SOURCE -fPIE -pie -O0 "${user%/*}/host.c" -o "$host"
+	LD_PRELOAD=$library "$host" | grep libhugepin
+	LD_PRELOAD=$library HUGEPIN_WATCH=none "$host" | grep '/libc\.so'
+	"$host" "$library" | grep '/libc\.so'
+}
+
 cmake_user_runs() {
 	cmake -S "${user%/*}" -B "$scratch/cmake" -DCMAKE_PREFIX_PATH="$scratch/tarball-prefix"
 	cmake --build "$scratch/cmake"
@@ -93,6 +102,8 @@ users_run() {
 check "make distcheck passes" distcheck
 check "the tarball installs" install_tarball
 users_run tarball
+check "imports are wrapped before main(), but not by a plugin" \
+	only_a_linked_program_is_wrapped_at_once
 check "CMake finds the library" cmake_user_runs
 check "DESTDIR gets the same files, and uninstall leaves none" destdir_and_uninstall
 if [ -e "$top_srcdir/.git" ]; then
