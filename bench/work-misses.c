@@ -16,6 +16,7 @@
 
 /* A cache has room for one in so many of work_miss()'s buffers. */
 enum { BUFFERS_PER_SLOT = 8 };
+enum { MISSES_PER_SEARCH = 16 };
 
 struct misses {
 	struct subject subject;
@@ -51,8 +52,22 @@ static void use_in_turn(void *context, size_t count)
 	}
 }
 
+/* Invalidating a byte that is in no buffer makes a cache search its regions. */
+static void use_and_search(void *context, size_t count)
+{
+	struct misses *misses = context;
+
+	while (count-- > 0) {
+		use_in_turn(misses, 1);
+		if (misses->done % MISSES_PER_SEARCH == 0)
+			subject_invalidate(&misses->subject,
+					   misses->buffers.arena.iov_base, 1);
+	}
+}
+
 /* The cache holds count regions of up to size bytes. */
-double work_miss(const struct job *job)
+static double time_evictions(const struct job *job,
+			     void (*run)(void *misses, size_t count))
 {
 	const struct subject_options options = { .max_regions = job->load.count };
 	struct misses misses = { 0 };
@@ -62,10 +77,20 @@ double work_miss(const struct job *job)
 	wider.load.count *= BUFFERS_PER_SLOT;
 	subject_open(&misses.subject, &wider, &options);
 	misses.buffers = buffers_create(&misses.subject);
-	time = time_misses(&misses, use_in_turn, 2 * job->load.count);
+	time = time_misses(&misses, run, 2 * job->load.count);
 	if (backend_counts().unpins == 0)
 		fail("nothing was evicted");
 	return time;
+}
+
+double work_miss(const struct job *job)
+{
+	return time_evictions(job, use_in_turn);
+}
+
+double work_miss_searched(const struct job *job)
+{
+	return time_evictions(job, use_and_search);
 }
 
 static void map_use_unmap(void *context, size_t count)

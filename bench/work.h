@@ -18,6 +18,7 @@ enum { BATCH_BUFFERS = 16 }; /* in each call of work_get_many() */
 
 /* work-misses.c */
 double work_miss(const struct job *job);
+double work_miss_searched(const struct job *job);
 double work_remap(const struct job *job);
 double work_mappings(const struct job *job);
 double work_mappings_no_query(const struct job *job);

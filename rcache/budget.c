@@ -76,8 +76,8 @@ static size_t beyond(size_t limit, size_t used, size_t more)
 	return more > limit - used ? more - (limit - used) : 0;
 }
 
-static struct hp_amount excess_over(struct hp_amount limit, struct hp_amount used,
-				    size_t length)
+static inline struct hp_amount excess_over(struct hp_amount limit, struct hp_amount used,
+					   size_t length)
 {
 	return (struct hp_amount){ beyond(limit.bytes, used.bytes, length),
 				   beyond(limit.regions, used.regions, length ? 1 : 0) };
@@ -98,8 +98,8 @@ static void add(struct hp_amount *pinned, size_t length)
 	pinned->regions++;
 }
 
-static bool charge(struct hp_amount limit, struct hp_amount *pinned, size_t length,
-		   struct hp_amount *excess)
+static inline bool charge(struct hp_amount limit, struct hp_amount *pinned, size_t length,
+			  struct hp_amount *excess)
 {
 	*excess = excess_over(limit, *pinned, length);
 	if (excess->bytes || excess->regions)

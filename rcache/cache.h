@@ -7,6 +7,9 @@
  * order by their first and their last byte, and the last one that starts at or before an
  * address reaches furthest. The layer's index names that region for each page.
  *
+ * A region that overlaps no other starts out loose: in the index and on a list. It joins
+ * the tree when that is next searched, so one that is evicted before then never does.
+ *
  * Locking. @lock guards everything that is not atomic. No backend, allocator or logger is
  * called under it. Hits and puts do without it, as follows (model: protocol.pml).
  *
@@ -77,7 +80,7 @@ struct hp_pin {
 	struct hp_range pages;
 	union {
 		RB_ENTRY(hp_pin) node;
-		LIST_ENTRY(hp_pin) retired;
+		LIST_ENTRY(hp_pin) link; /* loose or retired */
 	};
 	union {
 		TAILQ_ENTRY(hp_pin) newcomer; /* queued, and not in the heap */
@@ -86,12 +89,17 @@ struct hp_pin {
 	};
 	uint64_t queued_at;
 	bool in_heap;
+	bool loose;
 	bool overlaps; /* it has shared pages with a neighbour in its tree */
 	uint8_t layer;
 	uint8_t status;
 };
 
-RB_HEAD(hp_tree, hp_pin);
+struct hp_layer {
+	RB_HEAD(hp_tree, hp_pin) tree;
+	LIST_HEAD(, hp_pin) loose;
+	size_t loose_count;
+};
 
 /* One thread's use of one region. Counts wrap, as puts may come from another thread. */
 struct hp_use {
@@ -161,7 +169,7 @@ struct hugepin_rcache {
 	struct hp_amount pinned, chunks;
 	size_t merge_debt;
 	uint32_t layers; /* those that have a region */
-	struct hp_tree trees[HP_LAYERS];
+	struct hp_layer by_layer[HP_LAYERS];
 	struct hp_index index;
 	RB_HEAD(hp_stable_tree, hp_stable) stable;
 	LIST_HEAD(, hp_pin) retired;
@@ -263,11 +271,14 @@ struct hp_pin *hp_record_take(struct hugepin_rcache *cache, struct hp_range page
 void hp_record_give_back(struct hugepin_rcache *cache, struct hp_pin *pin);
 
 /* tree.c */
-struct hp_pin *hp_tree_first_overlap(struct hugepin_rcache *cache, unsigned layer,
-				     struct hp_range range);
+/* It may take out the region that it is given, and no other. */
+typedef void hp_pin_fn(struct hugepin_rcache *cache, struct hp_pin *pin, void *context);
+
+void hp_tree_visit(struct hugepin_rcache *cache, uint32_t layers, struct hp_range range,
+		   hp_pin_fn *visit, void *context);
+/* These two pass over loose regions. */
+struct hp_pin *hp_tree_first_overlap(const struct hp_layer *layer, struct hp_range range);
 struct hp_pin *hp_tree_next_overlap(struct hp_pin *pin, struct hp_range range);
-struct hp_pin *hp_tree_search(struct hugepin_rcache *cache, unsigned layer,
-			      uintptr_t address);
 struct hp_pin *hp_tree_at(struct hugepin_rcache *cache, unsigned layer,
 			  uintptr_t address);
 struct hp_pin *hp_tree_find(struct hugepin_rcache *cache, uint32_t layers,
@@ -307,8 +318,7 @@ void hp_budget_refund(struct hugepin_rcache *cache, size_t length);
 void hp_budget_mark_chunk(struct hugepin_rcache *cache, size_t length, bool is_chunk);
 
 /* retire.c */
-extern HP_HIDDEN atomic_uintptr_t
-	hp_unpin_batches; /* changes when any cache has unpinned */
+extern HP_HIDDEN atomic_uintptr_t hp_last_unpin; /* changes when any cache has unpinned */
 
 void hp_retire(struct hugepin_rcache *cache, struct hp_pin *pin);
 void hp_keep_until_put(struct hugepin_rcache *cache, struct hp_pin *pin);

@@ -28,48 +28,83 @@ static const char *check_shape(const struct hp_pin *pin, const struct hp_pin *pa
 	return fault;
 }
 
-static const char *check_index(struct hugepin_rcache *cache, unsigned layer,
+/* Of the regions in the tree that have @address, the last. */
+static const struct hp_pin *last_at(const struct hp_layer *layer, uintptr_t address)
+{
+	struct hp_range byte = { address, address };
+	struct hp_pin *last = NULL;
+
+	for (struct hp_pin *pin = hp_tree_first_overlap(layer, byte); pin;
+	     pin = hp_tree_next_overlap(pin, byte))
+		last = pin;
+	return last;
+}
+
+/* Checks the index at @address, which is in or just after @pin. */
+static const char *check_index(struct hugepin_rcache *cache, const struct hp_pin *pin,
 			       uintptr_t address)
 {
-	uint32_t number = hp_index_find(cache->entries, cache->roots[layer], address);
-	const struct hp_pin *pin = hp_tree_search(cache, layer, address);
+	uint32_t number =
+		hp_index_find(cache->entries, cache->roots[pin->layer], address);
+	const struct hp_pin *named = number ? &cache->pins[number] : NULL;
+	const struct hp_pin *right = last_at(&cache->by_layer[pin->layer], address);
+	struct hp_range byte = { address, address };
 
 	if ((!number && cache->index.lossy) || (uint64_t)address >> HP_INDEX_ADDRESS_BITS)
 		return NULL;
-	return pin == (number ? &cache->pins[number] : NULL) ?
-		       NULL :
-		       "the index disagrees with the tree";
+	if (!right && hp_range_contains(pin->pages, byte))
+		right = pin;
+	else if (!right && named && named->loose && hp_range_contains(named->pages, byte))
+		right = named;
+	return named == right ? NULL : "the index disagrees with the tree";
 }
 
-static const char *check_layer(struct hugepin_rcache *cache, unsigned layer,
+static const char *check_region(struct hugepin_rcache *cache, const struct hp_pin *pin,
+				unsigned layer)
+{
+	uintptr_t gates = pin->status == HP_PARKED ? HP_STATE_REPORT : 0;
+	const char *fault;
+
+	if (hp_pin_region(cache, pin)->state % HP_STATE_USE != gates + layer)
+		return "a region in the tree has the wrong state";
+	fault = check_index(cache, pin, pin->pages.first);
+	if (!fault)
+		fault = check_index(cache, pin, pin->pages.last);
+	return fault ? fault : check_index(cache, pin, pin->pages.last + 1);
+}
+
+static const char *check_layer(struct hugepin_rcache *cache, unsigned number,
 			       size_t *count)
 {
-	struct hp_pin *pin = hp_tree_first_overlap(cache, layer, HP_EVERYWHERE);
+	const struct hp_layer *layer = &cache->by_layer[number];
+	struct hp_pin *pin = hp_tree_first_overlap(layer, HP_EVERYWHERE);
+	bool in_use = pin || layer->loose_count;
 	const struct hp_pin *before = NULL;
+	size_t loose = 0;
 	unsigned black_height;
-	const char *fault =
-		check_shape(RB_ROOT(&cache->trees[layer]), NULL, &black_height);
+	const char *fault = check_shape(RB_ROOT(&layer->tree), NULL, &black_height);
 
-	if (!pin != !(cache->layers >> layer & 1) ||
-	    !pin != !(cache->serving[0] >> layer & 1))
+	if (in_use != (cache->layers >> number & 1) ||
+	    in_use != (cache->serving[0] >> number & 1))
 		return "the set of layers is wrong";
 	for (; pin && !fault;
 	     before = pin, pin = hp_tree_next_overlap(pin, HP_EVERYWHERE)) {
-		uintptr_t gates = pin->status == HP_PARKED ? HP_STATE_REPORT : 0;
-
 		++*count;
-		if (before && (before->pages.first >= pin->pages.first ||
-			       before->pages.last >= pin->pages.last))
+		if (pin->loose || (before && (before->pages.first >= pin->pages.first ||
+					      before->pages.last >= pin->pages.last)))
 			return "regions are out of order, or one contains another";
-		if (hp_pin_region(cache, pin)->state % HP_STATE_USE != gates + layer)
-			return "a region in the tree has the wrong state";
-		fault = check_index(cache, layer, pin->pages.first);
-		if (!fault)
-			fault = check_index(cache, layer, pin->pages.last);
-		if (!fault)
-			fault = check_index(cache, layer, pin->pages.last + 1);
+		fault = check_region(cache, pin, number);
 	}
-	return fault;
+	for (pin = LIST_FIRST(&layer->loose); pin && !fault; pin = LIST_NEXT(pin, link)) {
+		loose++;
+		if (!pin->loose || hp_tree_first_overlap(layer, pin->pages))
+			return "a loose region overlaps one in the tree";
+		fault = check_region(cache, pin, number);
+	}
+	*count += loose;
+	return fault || loose == layer->loose_count ?
+		       fault :
+		       "the count of loose regions is wrong";
 }
 
 static const char *check_queue(const struct hugepin_rcache *cache)

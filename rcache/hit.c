@@ -262,7 +262,7 @@ static NO_INLINE void put_locked(struct hugepin_rcache *cache, size_t number, in
 	hp_holds_add(cache, pin, change);
 	/* By now the record may be another region's; this is right for any. */
 	if (pin->status == HP_RETIRED && !hp_is_held(cache, pin)) {
-		LIST_REMOVE(pin, retired);
+		LIST_REMOVE(pin, link);
 		hp_doom(cache, pin);
 	} else if (pin->status == HP_PARKED) {
 		hp_lru_add(cache, pin);

@@ -2,7 +2,10 @@
 
 #include "rcache/index.h"
 
-/* The word before a node counts its entries in use, or links it to the next free node. */
+/*
+ * The word before a node counts its entries in use, or for a leaf has a bit for each. In
+ * a free node it links to the next.
+ */
 enum { HEADER_WORDS = 2 /* offsets stay even */, BYTES_PER_REGION = 160 };
 enum { LEAF = HP_INDEX_LEVELS - 1 };
 
@@ -40,6 +43,39 @@ size_t hp_index_size(size_t regions, size_t roots)
 	return regions * BYTES_PER_REGION + (roots + 1) * root_bytes + (1 << 20);
 }
 
+static uintptr_t mask_of(unsigned level)
+{
+	return ((uintptr_t)1 << hp_index_shifts[level + 1]) - 1;
+}
+
+static size_t leaf_position(uintptr_t address)
+{
+	return (address & mask_of(LEAF - 1)) >> hp_index_shifts[LEAF + 1];
+}
+
+/* @pages lie in one leaf. */
+static uint32_t leaf_bits(struct hp_range pages)
+{
+	return (2U << leaf_position(pages.last)) - (1U << leaf_position(pages.first));
+}
+
+static inline void assign_leaves(struct hp_index *index, uint32_t node,
+				 struct hp_range pages, uint32_t value)
+{
+	_Atomic uint32_t *entries = &entries_of(index)[node];
+	size_t last = leaf_position(pages.last);
+	uint32_t *header = header_of(index, node);
+
+	*header = value ? *header | leaf_bits(pages) : *header & ~leaf_bits(pages);
+	/* Storing an entry again costs less than a loop whose end cannot be predicted. */
+	for (size_t at = leaf_position(pages.first); at <= last; at += 4) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < 4; i++)
+			atomic_store_explicit(&entries[MIN(at + i, last)], value,
+					      memory_order_release);
+	}
+}
+
 static uint32_t new_node(struct hp_index *index, unsigned level, uint32_t filling)
 {
 	uint32_t node = index->free_nodes[level];
@@ -57,7 +93,9 @@ static uint32_t new_node(struct hp_index *index, unsigned level, uint32_t fillin
 		index->used = node + hp_index_width(level);
 	}
 	*header_of(index, node) = 0;
-	for (uint32_t i = 0; filling && i < hp_index_width(level); i++)
+	if (filling && level == LEAF)
+		assign_leaves(index, node, HP_EVERYWHERE, filling);
+	for (uint32_t i = 0; filling && level < LEAF && i < hp_index_width(level); i++)
 		store(index, node, &entries_of(index)[node + i], filling);
 	return node;
 }
@@ -80,33 +118,38 @@ static void replace(struct hp_index *index, uint32_t node, unsigned level,
 	uint32_t child = load(entry);
 
 	store(index, node, entry, value);
-	if (level + 1 >= HP_INDEX_LEVELS || !is_node(child))
+	if (level >= LEAF || !is_node(child))
 		return;
+	if (level + 1 == LEAF && *header_of(index, child))
+		assign_leaves(index, child, HP_EVERYWHERE, 0);
 	for (uint32_t i = 0; *header_of(index, child); i++)
 		replace(index, child, level + 1, &entries_of(index)[child + i], 0);
 	*header_of(index, child) = index->free_nodes[level + 1];
 	index->free_nodes[level + 1] = child;
 }
 
-static uintptr_t mask_of(unsigned level)
+bool hp_index_is_clear(const struct hp_index *index, uint32_t root, struct hp_range pages)
 {
-	return ((uintptr_t)1 << hp_index_shifts[level + 1]) - 1;
-}
+	for (;;) {
+		uint32_t entry = root;
+		unsigned level;
+		uintptr_t end;
 
-static void assign_leaves(struct hp_index *index, uint32_t node, struct hp_range pages,
-			  uint32_t value)
-{
-	_Atomic uint32_t *entry =
-		hp_index_entry(entries_of(index), node, LEAF, pages.first);
-	_Atomic uint32_t *last =
-		hp_index_entry(entries_of(index), node, LEAF, pages.last);
-	uint32_t used = *header_of(index, node);
-
-	for (; entry <= last; entry++) {
-		used += (uint32_t)(!!value - !!load(entry));
-		atomic_store_explicit(entry, value, memory_order_release);
+#pragma GCC unroll 4
+		for (level = 0; level < LEAF; level++) {
+			entry = load(hp_index_entry(entries_of(index), entry, level,
+						    pages.first));
+			if (!is_node(entry))
+				break;
+		}
+		end = MIN(pages.first | mask_of(MIN(level, LEAF - 1)), pages.last);
+		if (level == LEAF)
+			entry = *header_of(index, entry) &
+				leaf_bits((struct hp_range){ pages.first, end });
+		if (entry || end == pages.last)
+			return !entry;
+		pages.first = end + 1;
 	}
-	*header_of(index, node) = used;
 }
 
 typedef void assign_fn(struct hp_index *index, uint32_t node, struct hp_range pages,
@@ -144,8 +187,10 @@ assign(struct hp_index *index, uint32_t node, unsigned level, struct hp_range pa
 	}
 }
 
-static void assign_level_2(struct hp_index *index, uint32_t node, struct hp_range pages,
-			   uint32_t value)
+static inline __attribute__((always_inline)) void assign_level_2(struct hp_index *index,
+								 uint32_t node,
+								 struct hp_range pages,
+								 uint32_t value)
 {
 	assign(index, node, 2, pages, value, assign_leaves);
 }
@@ -156,14 +201,35 @@ static void assign_level_1(struct hp_index *index, uint32_t node, struct hp_rang
 	assign(index, node, 1, pages, value, assign_level_2);
 }
 
+/* Returns false if the levels above have to change too. */
+static bool assign_in_block(struct hp_index *index, uint32_t root, struct hp_range pages,
+			    uint32_t value)
+{
+	uint32_t node = hp_index_descend(entries_of(index), root, 0, 2, pages.first);
+
+	if (!is_node(node) || (pages.first ^ pages.last) > mask_of(1) ||
+	    pages.last - pages.first == mask_of(1))
+		return false;
+	assign_level_2(index, node, pages, value);
+	return *header_of(index, node);
+}
+
+static __attribute__((noinline)) void assign_from_root(struct hp_index *index,
+						       uint32_t root,
+						       struct hp_range pages,
+						       uint32_t value)
+{
+	assign(index, root, 0, pages, value, assign_level_1);
+}
+
 void hp_index_assign(struct hp_index *index, uint32_t root, struct hp_range pages,
 		     uint32_t number)
 {
 	uintptr_t top =
 		UINTPTR_MAX >> (sizeof(uintptr_t) * CHAR_BIT - HP_INDEX_ADDRESS_BITS);
+	uint32_t value = number ? number * 2 + 1 : 0;
 
 	pages.last = MIN(pages.last, top);
-	if (root && pages.first <= top)
-		assign(index, root, 0, pages, number ? number * 2 + 1 : 0,
-		       assign_level_1);
+	if (root && pages.first <= top && !assign_in_block(index, root, pages, value))
+		assign_from_root(index, root, pages, value);
 }

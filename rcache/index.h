@@ -78,6 +78,9 @@ bool hp_index_prepare(struct hp_index *index);
 /* Returns a new root, or 0 without memory. */
 uint32_t hp_index_add_root(struct hp_index *index);
 
+bool hp_index_is_clear(const struct hp_index *index, uint32_t root,
+		       struct hp_range pages);
+
 /* Points @pages at region @number, or at none if that is 0. */
 void hp_index_assign(struct hp_index *index, uint32_t root, struct hp_range pages,
 		     uint32_t number);

@@ -18,11 +18,13 @@ struct miss {
 	bool stable;
 };
 
-static void plan_merge(struct hugepin_rcache *cache, struct miss *miss)
+/* Returns the pages to pin for @asked. */
+static struct hp_range plan_merge(struct hugepin_rcache *cache, unsigned layer,
+				  struct hp_range asked)
 {
-	struct hp_range asked = miss->asked.pages, merged;
-	const struct hp_pin *head = hp_tree_at(cache, miss->asked.layer, asked.first);
-	const struct hp_pin *tail = hp_tree_at(cache, miss->asked.layer, asked.last);
+	const struct hp_pin *head = hp_tree_at(cache, layer, asked.first);
+	const struct hp_pin *tail = hp_tree_at(cache, layer, asked.last);
+	struct hp_range merged;
 	size_t extra;
 
 	/* A held neighbour would stay pinned beside the merged region. */
@@ -31,9 +33,9 @@ static void plan_merge(struct hugepin_rcache *cache, struct miss *miss)
 	extra = hp_range_length(merged) - hp_range_length(asked);
 	cache->merge_debt -= MIN(cache->merge_debt, hp_range_length(asked) / MERGE_SHARE);
 	if (extra > MOST_MERGE_DEBT - cache->merge_debt)
-		return;
+		return asked;
 	cache->merge_debt += extra;
-	miss->wider.pages = merged;
+	return merged;
 }
 
 /* The other layers in use for the same kind of memory. */
@@ -43,16 +45,18 @@ static uint32_t rival_layers(const struct hugepin_rcache *cache, unsigned layer)
 	       (layer < HP_LAYER_VOLATILE ? HP_STABLE_LAYERS : HP_VOLATILE_LAYERS);
 }
 
-/* One pin serves all who asked for the very same pages. */
-static void plan_upgrade(struct hugepin_rcache *cache, struct miss *miss)
+/* One pin serves all who asked for the very same pages. Returns its layer. */
+static unsigned plan_upgrade(struct hugepin_rcache *cache, unsigned layer,
+			     struct hp_range pages)
 {
-	for (uint32_t layers = rival_layers(cache, miss->asked.layer); layers;) {
-		const struct hp_pin *pin = hp_tree_at(cache, hp_take_layer(&layers),
-						      miss->wider.pages.first);
+	for (uint32_t layers = rival_layers(cache, layer); layers;) {
+		const struct hp_pin *pin =
+			hp_tree_at(cache, hp_take_layer(&layers), pages.first);
 
-		if (pin && hp_range_equals(pin->pages, miss->wider.pages))
-			miss->wider.layer |= pin->layer;
+		if (pin && hp_range_equals(pin->pages, pages))
+			layer |= pin->layer;
 	}
+	return layer;
 }
 
 static enum hp_verdict judge(struct hugepin_rcache *cache, const struct miss *miss,
@@ -115,24 +119,15 @@ static int pin_best(struct hugepin_rcache *cache, struct miss *miss, struct hp_p
 	return err;
 }
 
-/* Retires the regions within @pin that have only some of its rights. */
-static void displace_weaker(struct hugepin_rcache *cache, const struct hp_pin *pin)
+/* Retires a region within @context that has only some of its rights. */
+static void displace_if_weaker(struct hugepin_rcache *cache, struct hp_pin *pin,
+			       void *context)
 {
-	for (uint32_t layers = rival_layers(cache, pin->layer); layers;) {
-		unsigned layer = hp_take_layer(&layers);
-		struct hp_pin *next;
+	const struct hp_pin *stronger = context;
 
-		if (layer & ~(unsigned)pin->layer)
-			continue;
-		for (next = hp_tree_first_overlap(cache, layer, pin->pages); next;) {
-			struct hp_pin *other = next;
-
-			next = hp_tree_next_overlap(other, pin->pages);
-			if (other->status != HP_CHUNK &&
-			    hp_range_contains(pin->pages, other->pages))
-				hp_retire(cache, other);
-		}
-	}
+	if (!(pin->layer & ~stronger->layer) && pin->status != HP_CHUNK &&
+	    hp_range_contains(stronger->pages, pin->pages))
+		hp_retire(cache, pin);
 }
 
 /* Returns false if another thread was quicker. */
@@ -151,6 +146,8 @@ static bool insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 
 static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin *pin)
 {
+	uint32_t rivals = rival_layers(cache, pin->layer);
+
 	if (!miss->verdict && miss->flight.spoiled)
 		miss->verdict = HP_CHANGING;
 	hp_holds_add(cache, pin, 1);
@@ -158,7 +155,8 @@ static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin 
 		hp_keep_until_put(cache, pin);
 		return;
 	}
-	displace_weaker(cache, pin);
+	if (rivals)
+		hp_tree_visit(cache, rivals, pin->pages, displace_if_weaker, pin);
 	hp_lru_add(cache, pin);
 	hp_pin_set_gates(cache, pin, 0);
 }
@@ -195,23 +193,20 @@ static int pin_and_unlock(struct hugepin_rcache *cache, struct hp_range bytes,
 			  unsigned access, bool trusted, struct hugepin_region **region)
 {
 	const struct hp_stable *stable = hp_stable_find(cache, bytes);
+	struct hp_range pages =
+		hp_range_pages(bytes, stable ? stable->page_size : cache->page_size);
+	unsigned layer = hp_full_access(access) | (stable ? 0 : HP_LAYER_VOLATILE);
+	struct hp_range wider = stable ? pages : plan_merge(cache, layer, pages);
 	struct miss miss = {
-		.asked.pages = hp_range_pages(bytes, stable ? stable->page_size :
-							      cache->page_size),
-		.asked.layer = hp_full_access(access) | (stable ? 0 : HP_LAYER_VOLATILE),
+		.asked = { pages, layer },
+		.wider = { wider, plan_upgrade(cache, layer, wider), .optional = true },
+		.flight.pages = wider,
 		.stable = stable,
 	};
 	struct hp_pin *pin = NULL;
 	const char *reason = NULL;
 	int err = -EFAULT;
 
-	miss.wider = miss.asked;
-	miss.wider.optional = true;
-	if (!stable)
-		plan_merge(cache, &miss);
-	plan_upgrade(cache, &miss);
-
-	miss.flight.pages = miss.wider.pages;
 	LIST_INSERT_HEAD(&cache->flights, &miss.flight, link);
 	miss.verdict = judge(cache, &miss, trusted);
 	if (miss.verdict != HP_UNMAPPED)

@@ -32,7 +32,7 @@ static int reserve(struct hugepin_rcache *cache, const struct hp_pin_request *re
 	if (!request->permanent && (excess.bytes || excess.regions))
 		hp_evict(cache, excess);
 	while (!hp_budget_charge(cache, length, &excess, &shared)) {
-		uintptr_t unpins = hp_unpin_batches;
+		uintptr_t unpins = hp_last_unpin;
 
 		if (doubt >= MOST_RETRIES)
 			return -ENOMEM;
@@ -40,9 +40,8 @@ static int reserve(struct hugepin_rcache *cache, const struct hp_pin_request *re
 		if (hp_make_room(cache, excess, shared ? HP_SAME_BUDGET : HP_ONLY_OWN))
 			doubt = 0;
 		else
-			doubt += unpins == hp_unpin_batches ?
-					 MOST_RETRIES / QUIET_SEARCHES :
-					 1;
+			doubt += unpins == hp_last_unpin ? MOST_RETRIES / QUIET_SEARCHES :
+							   1;
 	}
 	*pin = hp_record_take(cache, request->pages, request->layer);
 	if (*pin)
@@ -98,7 +97,7 @@ int hp_pin(struct hugepin_rcache *cache, struct hp_pin_request *request,
 		return -E2BIG;
 	for (unsigned retries = 0;; retries++) {
 		int err = reserve(cache, request, pin);
-		uintptr_t unpins = hp_unpin_batches;
+		uintptr_t unpins = hp_last_unpin;
 
 		request->backend_refused = !err;
 		if (err)
@@ -109,7 +108,7 @@ int hp_pin(struct hugepin_rcache *cache, struct hp_pin_request *request,
 			return err;
 		/* Room that another thread or cache made meanwhile counts too. */
 		if (!make_room_for_backend(cache, err, &bytes, &regions) &&
-		    unpins == hp_unpin_batches)
+		    unpins == hp_last_unpin)
 			return err;
 	}
 }

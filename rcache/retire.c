@@ -4,7 +4,7 @@
  */
 #include "rcache/cache.h"
 
-atomic_uintptr_t hp_unpin_batches;
+atomic_uintptr_t hp_last_unpin;
 
 /* Takes a region out of the tree. */
 void hp_retire(struct hugepin_rcache *cache, struct hp_pin *pin)
@@ -21,7 +21,7 @@ void hp_retire(struct hugepin_rcache *cache, struct hp_pin *pin)
 void hp_keep_until_put(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
 	pin->status = HP_RETIRED;
-	LIST_INSERT_HEAD(&cache->retired, pin, retired);
+	LIST_INSERT_HEAD(&cache->retired, pin, link);
 }
 
 /* @pin is closed, idle, and in no tree. */
@@ -64,7 +64,6 @@ void hp_unpin_doomed(struct hugepin_rcache *cache)
 		cache->backend.unpin(cache->backend.context,
 				     hp_pin_region(cache, pin)->handle);
 	hp_allow_cancel(cancel);
-	hp_unpin_batches++;
 	hp_cache_lock(cache);
 	cache->unpinning--;
 	while (batch) {
@@ -75,6 +74,9 @@ void hp_unpin_doomed(struct hugepin_rcache *cache)
 		hp_budget_refund(cache, hp_range_length(pin->pages));
 		hp_record_give_back(cache, pin);
 	}
+	atomic_store_explicit(&hp_last_unpin,
+			      (uintptr_t)cache + (uintptr_t)cache->stats.unpins,
+			      memory_order_release);
 }
 
 void hp_cache_unlock(struct hugepin_rcache *cache)
@@ -84,26 +86,23 @@ void hp_cache_unlock(struct hugepin_rcache *cache)
 	pthread_mutex_unlock(&cache->lock);
 }
 
+static void invalidate_region(struct hugepin_rcache *cache, struct hp_pin *pin,
+			      void *unused)
+{
+	(void)unused;
+	if (pin->status == HP_CHUNK)
+		return;
+	hp_retire(cache, pin);
+	cache->stats.invalidations++;
+}
+
 void hp_invalidate(struct hugepin_rcache *cache, struct hp_range range, uint32_t layers)
 {
 	struct hp_flight *flight;
 
 	LIST_FOREACH(flight, &cache->flights, link)
 		flight->spoiled |= hp_range_overlaps(flight->pages, range);
-	for (layers &= cache->layers; layers;) {
-		struct hp_pin *next =
-			hp_tree_first_overlap(cache, hp_take_layer(&layers), range);
-
-		while (next) {
-			struct hp_pin *pin = next;
-
-			next = hp_tree_next_overlap(pin, range);
-			if (pin->status == HP_CHUNK)
-				continue;
-			hp_retire(cache, pin);
-			cache->stats.invalidations++;
-		}
-	}
+	hp_tree_visit(cache, layers, range, invalidate_region, NULL);
 }
 
 static void apply_event(void *context, struct hp_range range, enum hp_event event)

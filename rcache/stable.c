@@ -163,19 +163,21 @@ int hp_rcache_add_chunk(struct hugepin_rcache *cache, void *address, size_t leng
 	return hp_pin_explain(cache, &request, err);
 }
 
+static void note_hold(struct hugepin_rcache *cache, struct hp_pin *pin, void *held)
+{
+	*(bool *)held = *(bool *)held || hp_is_held(cache, pin);
+}
+
 static bool range_is_held(struct hugepin_rcache *cache, struct hp_range range)
 {
 	const struct hp_flight *flight;
-	struct hp_pin *pin;
+	const struct hp_pin *pin;
+	bool held = false;
 
-	for (uint32_t layers = cache->layers; layers;) {
-		pin = hp_tree_first_overlap(cache, hp_take_layer(&layers), range);
-		for (; pin; pin = hp_tree_next_overlap(pin, range)) {
-			if (hp_is_held(cache, pin))
-				return true;
-		}
-	}
-	LIST_FOREACH(pin, &cache->retired, retired) {
+	hp_tree_visit(cache, HP_ALL_LAYERS, range, note_hold, &held);
+	if (held)
+		return true;
+	LIST_FOREACH(pin, &cache->retired, link) {
 		if (hp_range_overlaps(pin->pages, range))
 			return true;
 	}

@@ -1,6 +1,9 @@
 /* Each layer's red-black tree of regions, and the index that mirrors it. */
 #include "rcache/cache.h"
 
+/* Bounds the time for which a search is held up by linking them, to milliseconds. */
+enum { MOST_LOOSE = 1 << 15 };
+
 static int compare(const struct hp_pin *a, const struct hp_pin *b)
 {
 	return (a->pages.first > b->pages.first) - (a->pages.first < b->pages.first);
@@ -21,11 +24,11 @@ static struct hp_pin *choose(bool first, struct hp_pin *one, struct hp_pin *othe
 						     -(uintptr_t)first));
 }
 
-static struct gap locate(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
+static struct gap locate(const struct hp_layer *layer, uintptr_t address)
 {
 	struct gap gap = { NULL, NULL };
 
-	for (struct hp_pin *pin = RB_ROOT(&cache->trees[layer]); pin;) {
+	for (struct hp_pin *pin = RB_ROOT(&layer->tree); pin;) {
 		bool before = pin->pages.first <= address;
 
 		gap.before = choose(before, pin, gap.before);
@@ -35,32 +38,67 @@ static struct gap locate(struct hugepin_rcache *cache, unsigned layer, uintptr_t
 	return gap;
 }
 
-/* Of the regions that have @address, the one that reaches furthest. */
-struct hp_pin *hp_tree_search(struct hugepin_rcache *cache, unsigned layer,
-			      uintptr_t address)
+/* RB_INSERT without its search. */
+static void link_in(struct hp_tree *tree, struct hp_pin *pin, struct gap gap)
 {
-	struct hp_pin *pin = locate(cache, layer, address).before;
+	bool to_the_right = gap.before && !RB_RIGHT(gap.before, node);
+	struct hp_pin *parent = to_the_right ? gap.before : gap.after;
 
+	RB_SET(pin, parent, node);
+	if (!parent)
+		RB_ROOT(tree) = pin;
+	else if (to_the_right)
+		RB_RIGHT(parent, node) = pin;
+	else
+		RB_LEFT(parent, node) = pin;
+	hp_tree_RB_INSERT_COLOR(tree, pin);
+}
+
+static void end_loose(struct hp_layer *layer, struct hp_pin *pin)
+{
+	LIST_REMOVE(pin, link);
+	layer->loose_count--;
+	pin->loose = false;
+}
+
+static void link_loose(struct hp_layer *layer, struct hp_pin *pin)
+{
+	end_loose(layer, pin);
+	link_in(&layer->tree, pin, locate(layer, pin->pages.first));
+}
+
+static struct gap locate_among_all(struct hp_layer *layer, uintptr_t address)
+{
+	while (layer->loose_count)
+		link_loose(layer, LIST_FIRST(&layer->loose));
+	return locate(layer, address);
+}
+
+static bool index_is_exact(const struct hugepin_rcache *cache, uintptr_t address)
+{
+	return !cache->index.lossy && !((uint64_t)address >> HP_INDEX_ADDRESS_BITS);
+}
+
+/* Of the regions that have @address, the one that reaches furthest. */
+struct hp_pin *hp_tree_at(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
+{
+	struct hp_pin *pin;
+
+	if (hp_likely(index_is_exact(cache, address))) {
+		uint32_t number =
+			hp_index_find(cache->entries, cache->roots[layer], address);
+
+		return number ? &cache->pins[number] : NULL;
+	}
+	pin = locate_among_all(&cache->by_layer[layer], address).before;
 	return pin && pin->pages.last >= address ? pin : NULL;
 }
 
-/* The same, from the index where that can be relied on. */
-struct hp_pin *hp_tree_at(struct hugepin_rcache *cache, unsigned layer, uintptr_t address)
-{
-	uint32_t number;
-
-	if (cache->index.lossy || (uint64_t)address >> HP_INDEX_ADDRESS_BITS)
-		return hp_tree_search(cache, layer, address);
-	number = hp_index_find(cache->entries, cache->roots[layer], address);
-	return number ? &cache->pins[number] : NULL;
-}
-
-struct hp_pin *hp_tree_first_overlap(struct hugepin_rcache *cache, unsigned layer,
-				     struct hp_range range)
+struct hp_pin *hp_tree_first_overlap(const struct hp_layer *layer, struct hp_range range)
 {
 	struct hp_pin *found = NULL;
 
-	for (struct hp_pin *pin = RB_ROOT(&cache->trees[layer]); pin;) {
+	for (struct hp_pin *pin = RB_ROOT(&layer->tree); pin;) {
 		bool reaches = pin->pages.last >= range.first;
 
 		found = choose(reaches, pin, found);
@@ -73,6 +111,28 @@ struct hp_pin *hp_tree_next_overlap(struct hp_pin *pin, struct hp_range range)
 {
 	pin = RB_NEXT(hp_tree, NULL, pin);
 	return pin && pin->pages.first <= range.last ? pin : NULL;
+}
+
+/* In no order. A loose region gets its visit before it is linked, and may be spared that.
+ */
+void hp_tree_visit(struct hugepin_rcache *cache, uint32_t layers, struct hp_range range,
+		   hp_pin_fn *visit, void *context)
+{
+	for (layers &= cache->layers; layers;) {
+		struct hp_layer *layer = &cache->by_layer[hp_take_layer(&layers)];
+		struct hp_pin *pin, *next;
+
+		for (pin = hp_tree_first_overlap(layer, range); pin; pin = next) {
+			next = hp_tree_next_overlap(pin, range);
+			visit(cache, pin, context);
+		}
+		while ((pin = LIST_FIRST(&layer->loose))) {
+			if (hp_range_overlaps(pin->pages, range))
+				visit(cache, pin, context);
+			if (pin->loose)
+				link_loose(layer, pin);
+		}
+	}
 }
 
 /* A region of one of @layers that contains @range. */
@@ -155,43 +215,50 @@ static void note_overlap(struct hp_pin *pin, struct hp_pin *neighbour)
 		pin->overlaps = neighbour->overlaps = true;
 }
 
-/* RB_INSERT without its search. */
-static void link_in(struct hp_tree *tree, struct hp_pin *pin, struct gap gap)
+static bool is_empty(const struct hp_layer *layer)
 {
-	bool to_the_right = gap.before && !RB_RIGHT(gap.before, node);
-	struct hp_pin *parent = to_the_right ? gap.before : gap.after;
+	return !layer->loose_count && RB_EMPTY(&layer->tree);
+}
 
-	RB_SET(pin, parent, node);
-	if (!parent)
-		RB_ROOT(tree) = pin;
-	else if (to_the_right)
-		RB_RIGHT(parent, node) = pin;
-	else
-		RB_LEFT(parent, node) = pin;
-	hp_tree_RB_INSERT_COLOR(tree, pin);
+static struct hp_pin *region_in_the_way(const struct hp_pin *pin, struct gap gap)
+{
+	if (gap.before && (gap.before->pages.last >= pin->pages.last ||
+			   gap.before->pages.first == pin->pages.first))
+		return gap.before;
+	return gap.after && gap.after->pages.last <= pin->pages.last ? gap.after : NULL;
 }
 
 /* Returns NULL, or a region in the way: one that contains @pin, or lies within it. */
 struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
-	struct gap gap = locate(cache, pin->layer, pin->pages.first);
-	struct hp_tree *tree = &cache->trees[pin->layer];
+	struct hp_layer *layer = &cache->by_layer[pin->layer];
 	_Atomic uint32_t *root = &cache->roots[pin->layer];
-
-	if (gap.before && (gap.before->pages.last >= pin->pages.last ||
-			   gap.before->pages.first == pin->pages.first))
-		return gap.before;
-	if (gap.after && gap.after->pages.last <= pin->pages.last)
-		return gap.after;
+	struct gap gap = { NULL, NULL };
+	bool is_apart;
 
 	if (!*root)
 		*root = hp_index_add_root(&cache->index);
-	if (RB_EMPTY(tree))
+	if (is_empty(layer))
 		toggle_layer(cache, pin->layer);
-	link_in(tree, pin, gap);
 	pin->overlaps = false;
-	note_overlap(pin, gap.before);
-	note_overlap(pin, gap.after);
+	is_apart = index_is_exact(cache, pin->pages.last) &&
+		   hp_index_is_clear(&cache->index, *root, pin->pages);
+	if (is_apart && layer->loose_count < MOST_LOOSE) {
+		pin->loose = true;
+		LIST_INSERT_HEAD(&layer->loose, pin, link);
+		layer->loose_count++;
+	} else {
+		struct hp_pin *other;
+
+		gap = is_apart ? locate(layer, pin->pages.first) :
+				 locate_among_all(layer, pin->pages.first);
+		other = region_in_the_way(pin, gap);
+		if (other)
+			return other;
+		link_in(&layer->tree, pin, gap);
+		note_overlap(pin, gap.before);
+		note_overlap(pin, gap.after);
+	}
 	hp_index_assign(&cache->index, *root, indexed_pages(pin, gap.after),
 			hp_pin_number(cache, pin));
 	lay_shortcuts(cache, pin);
@@ -200,10 +267,10 @@ struct hp_pin *hp_tree_insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 
 void hp_tree_remove(struct hugepin_rcache *cache, struct hp_pin *pin)
 {
-	struct hp_tree *tree = &cache->trees[pin->layer];
-	const struct hp_pin *before = pin->overlaps ? RB_PREV(hp_tree, tree, pin) : NULL;
+	struct hp_layer *layer = &cache->by_layer[pin->layer];
+	const struct hp_pin *before = pin->overlaps ? RB_PREV(hp_tree, NULL, pin) : NULL;
 	struct hp_range pages =
-		indexed_pages(pin, pin->overlaps ? RB_NEXT(hp_tree, tree, pin) : NULL);
+		indexed_pages(pin, pin->overlaps ? RB_NEXT(hp_tree, NULL, pin) : NULL);
 	uint32_t root = cache->roots[pin->layer];
 
 	hp_index_assign(&cache->index, root, pages, 0);
@@ -211,7 +278,10 @@ void hp_tree_remove(struct hugepin_rcache *cache, struct hp_pin *pin)
 		pages.last = MIN(pages.last, before->pages.last);
 		hp_index_assign(&cache->index, root, pages, hp_pin_number(cache, before));
 	}
-	RB_REMOVE(hp_tree, tree, pin);
-	if (RB_EMPTY(tree))
+	if (pin->loose)
+		end_loose(layer, pin);
+	else
+		RB_REMOVE(hp_tree, &layer->tree, pin);
+	if (is_empty(layer))
 		toggle_layer(cache, pin->layer);
 }

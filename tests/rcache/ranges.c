@@ -257,3 +257,20 @@ LOOP_TEST(batch_gets_all_or_none, 2)
 	ck_assert_uint_eq(fake.pins, 2);
 	finish();
 }
+
+/* More regions than may stay out of the tree, none of which touches another. */
+TEST(an_invalidation_finds_its_regions_among_many_that_were_never_searched)
+{
+	enum { REGIONS = 40000 };
+	char *memory = start_in_mode(0, 2 * REGIONS * PAGE);
+
+	for (size_t i = 0; i < REGIONS; i++)
+		use(memory + 2 * (i * 7 % REGIONS) * PAGE, PAGE, LOCAL);
+	ck_assert_int_eq(hugepin_rcache_check(cache), 0);
+	hugepin_rcache_invalidate(cache, memory + 2 * PAGE, REGIONS * PAGE);
+	ck_assert_uint_eq(fake.live_pins, REGIONS / 2);
+	ck_assert(is_cached(memory, PAGE, LOCAL));
+	hugepin_rcache_invalidate(cache, memory, 2 * REGIONS * PAGE);
+	ck_assert_uint_eq(fake.live_pins, 0);
+	finish();
+}
