@@ -39,4 +39,5 @@ libhugepin_core_la_SOURCES += \
 	rcache/watch/tasks.c \
 	rcache/watch/ucm.c \
 	rcache/watch/uffd.c \
+	rcache/watch/unwatch.c \
 	rcache/watch/watch.h

@@ -184,6 +184,8 @@ static enum hp_verdict watch_first(struct admission *state, struct hp_range page
 		return mapping.anonymous ? HP_REFUSED : HP_SHARED;
 	if (hp_monitor_query() < 0)
 		remember(state, mapping.range, pages);
+	else
+		hp_unwatch_expect(mapping.range);
 	return HP_CACHEABLE;
 }
 

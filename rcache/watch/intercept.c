@@ -44,6 +44,7 @@ enum {
 	SHMAT,
 	SYSCALL,
 	LAST_TO_DROP_PAGES = SYSCALL,
+	MUNMAP,
 	MREMAP,
 	PTHREAD_CREATE,
 	THRD_CREATE,
@@ -286,6 +287,11 @@ SHARED void *wrapper_for(size_t n, void *handle, const char *name, const void *c
 	{                                                                                \
 		RETURN_WITH_REST(number, wrap_syscall(n, number, list));                 \
 	}                                                                                \
+	static int munmap_##n(void *address, size_t length)                              \
+	{                                                                                \
+		hp_unwatch_before_unmap(address, length);                                \
+		return TARGET(MUNMAP, munmap, n)(address, length);                       \
+	}                                                                                \
 	static void *mremap_##n(void *address, size_t length, size_t new_length,         \
 				int flags, ...)                                          \
 	{                                                                                \
@@ -354,6 +360,7 @@ static struct hp_redirect redirects[CALLS] = {
 	[THRD_CREATE] = REDIRECT(thrd_create),
 	[CLONE] = REDIRECT(clone),
 	[SYSCALL] = REDIRECT(syscall),
+	[MUNMAP] = REDIRECT(munmap),
 	[MREMAP] = REDIRECT(mremap),
 	[DLSYM] = REDIRECT(dlsym),
 	[DLMOPEN] = REDIRECT(dlmopen),

@@ -33,6 +33,12 @@ struct hp_mapping {
 	bool anonymous; /* anonymous hugetlb too */
 };
 
+/* Never a file's, even the program's data: Linux 6.12 hits a BUG() on that. */
+static inline bool hp_may_unregister(const struct hp_mapping *mapping)
+{
+	return !mapping->shared && mapping->anonymous;
+}
+
 /* Return true to stop. */
 typedef bool hp_mapping_fn(void *context, const struct hp_mapping *mapping);
 
@@ -56,6 +62,11 @@ void hp_reaper_stop(void);
 /* admit.c */
 int hp_admit_start(void);
 void hp_admit_stop(void);
+
+/* unwatch.c. It needs the query. */
+void hp_unwatch_expect(struct hp_range mapping);
+void hp_unwatch_before_unmap(void *address, size_t length);
+void hp_unwatch_stop(void);
 
 /* tasks.c */
 struct hp_task {
@@ -103,7 +114,7 @@ void hp_alone_toggle_reaping(void);
 void hp_alone_end(bool for_good);
 
 /* redirect.c */
-enum { HP_WRAPPERS = 16, HP_MOST_REDIRECTS = 12 };
+enum { HP_WRAPPERS = 16, HP_MOST_REDIRECTS = 13 };
 
 /*
  * Each wrapper passes calls on to a target of its own: libc's function, another library's

@@ -129,8 +129,7 @@ static int keep_only(unsigned one, unsigned other)
 
 static bool unregister_mapping(void *uffd, const struct hp_mapping *mapping)
 {
-	/* Never a file's, even the program's data: Linux 6.12 hits a BUG() on that. */
-	if (!mapping->shared && mapping->anonymous)
+	if (hp_may_unregister(mapping))
 		hp_uffd_unregister(*(int *)uffd, mapping->range);
 	return false;
 }
@@ -288,6 +287,7 @@ static void stop(struct monitor *monitor)
 	hp_alone_end(false);
 	hp_reaper_stop();
 	hp_admit_stop();
+	hp_unwatch_stop();
 	stop_monitor_thread(monitor);
 	close_all();
 }
