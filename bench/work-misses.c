@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -93,30 +94,61 @@ double work_miss_searched(const struct job *job)
 	return time_evictions(job, use_and_search);
 }
 
+static void touch_and_use(struct misses *misses, char *memory, size_t size)
+{
+	for (size_t offset = 0; offset < size; offset += misses->subject.page_size)
+		memory[offset] = 1;
+	subject_use(&misses->subject, memory, size);
+	misses->done++;
+}
+
 static void map_use_unmap(void *context, size_t count)
 {
 	struct misses *misses = context;
 	size_t size = misses->subject.job->load.size;
 
-	for (; count > 0; count--, misses->done++) {
+	while (count-- > 0) {
 		char *memory = must_map(NULL, size);
 
-		for (size_t offset = 0; offset < size;
-		     offset += misses->subject.page_size)
-			memory[offset] = 1;
-		subject_use(&misses->subject, memory, size);
+		touch_and_use(misses, memory, size);
 		munmap(memory, size);
 	}
 }
 
-double work_remap(const struct job *job)
+static void malloc_use_free(void *context, size_t count)
+{
+	struct misses *misses = context;
+	size_t size = misses->subject.job->load.size;
+
+	while (count-- > 0) {
+		char *memory = subject_alloc(&misses->subject, size);
+
+		touch_and_use(misses, memory, size);
+		free(memory);
+	}
+}
+
+static double time_new_buffers(const struct job *job,
+			       void (*run)(void *misses, size_t count))
 {
 	/* A cache may unpin the old buffer only after it has pinned the new one. */
 	const struct subject_options options = { .real_pins = 2 * job->load.size };
 	struct misses misses = { 0 };
 
 	subject_open(&misses.subject, job, &options);
-	return time_misses(&misses, map_use_unmap, 3);
+	return time_misses(&misses, run, 3);
+}
+
+double work_remap(const struct job *job)
+{
+	return time_new_buffers(job, map_use_unmap);
+}
+
+double work_remap_malloc(const struct job *job)
+{
+	/* glibc's first threshold, which it would otherwise raise after one round. */
+	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
+	return time_new_buffers(job, malloc_use_free);
 }
 
 static void replace_and_use(void *context, size_t count)

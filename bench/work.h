@@ -20,6 +20,7 @@ enum { BATCH_BUFFERS = 16 }; /* in each call of work_get_many() */
 double work_miss(const struct job *job);
 double work_miss_searched(const struct job *job);
 double work_remap(const struct job *job);
+double work_remap_malloc(const struct job *job);
 double work_mappings(const struct job *job);
 double work_mappings_no_query(const struct job *job);
 double work_window(const struct job *job);

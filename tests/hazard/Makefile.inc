@@ -36,7 +36,7 @@ tests_hazard_test_watch_SOURCES = tests/hazard/observe.c tests/hazard/observe.h 
 	tests/hazard/test-fork.c \
 	tests/hazard/test-kernel.c tests/hazard/test-mappings.c \
 	tests/hazard/test-monitor.c tests/hazard/test-neighbours.c \
-	tests/hazard/test-stale.c
+	tests/hazard/test-stale.c tests/hazard/test-unwatch.c
 tests_hazard_test_watch_LDADD = tests/hazard/libwitness.la $(TEST_LIBS)
 tests_hazard_test_watch_LDFLAGS = $(TEST_LINK)
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "tests/hazard/observe.h"
 
@@ -93,6 +94,12 @@ static size_t count_matches(const char *pattern, bool (*counts)(const char *path
 		count += !counts || counts(paths.gl_pathv[i]);
 	globfree(&paths);
 	return count;
+}
+
+void replace_pages(char *address, size_t length)
+{
+	require(syscall(SYS_munmap, address, length) == 0);
+	map_private_at(address, length);
 }
 
 size_t count_threads(void)

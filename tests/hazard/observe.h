@@ -32,6 +32,9 @@ void assert_fresh(struct hugepin_region *region, char *address, size_t length);
 /* Gets and puts until that is a hit. Returns @address. */
 char *make_cached(struct hugepin_rcache *cache, char *address, size_t length);
 
+/* Unmaps the range so that the kernel sends an event, and maps private memory there. */
+void replace_pages(char *address, size_t length);
+
 size_t count_threads(void);
 size_t count_descriptors(void);
 size_t count_userfaultfds(void);

@@ -221,12 +221,6 @@ char *map_private(size_t length)
 	return map_private_at(address, length);
 }
 
-void replace_pages(char *address, size_t length)
-{
-	require(call_munmap(address, length) == 0);
-	map_private_at(address, length);
-}
-
 char *align_up(char *address)
 {
 	return address + (-(uintptr_t)address & (page - 1));

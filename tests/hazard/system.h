@@ -69,9 +69,6 @@ char *map_at(char *address, size_t length, int flags, int fd);
 char *map_private_at(char *address, size_t length);
 char *map_private(size_t length);
 
-/* Unmaps the range, and maps private memory there again. */
-void replace_pages(char *address, size_t length);
-
 char *align_up(char *address);
 
 /* Gives malloc room now, so that it leaves the break to the caller for a while. */

@@ -247,6 +247,10 @@ WATCH_TEST(freed_memory_is_unpinned_with_no_further_call)
 	AWAIT(fake.live_pins == 0);
 
 	make_cached(cache, memory + page, page);
+	replace_pages(memory + page, page);
+	AWAIT(fake.live_pins == 0);
+
+	make_cached(cache, memory + page, page);
 	cover_with_segment(call_shmat, memory + page, page);
 	AWAIT(fake.live_pins == 0);
 }

@@ -93,35 +93,41 @@ static char *place_on_successor(void)
 	return buffer;
 }
 
+static void renew(char *address, size_t length)
+{
+	require(call_munmap(address, length) == 0);
+	map_private_at(address, length);
+}
+
 void unmap_and_map(char *buffer)
 {
-	replace_pages(buffer, BUFFER_SIZE);
+	renew(buffer, BUFFER_SIZE);
 }
 
 static void unmap_head(char *buffer)
 {
-	replace_pages(buffer, page);
+	renew(buffer, page);
 }
 
 static void unmap_middle(char *buffer)
 {
-	replace_pages(buffer + page, page);
+	renew(buffer + page, page);
 }
 
 static void unmap_tail(char *buffer)
 {
-	replace_pages(buffer + BUFFER_SIZE - page, page);
+	renew(buffer + BUFFER_SIZE - page, page);
 }
 
 static void unmap_one_byte_into(char *buffer)
 {
-	replace_pages(buffer - BUFFER_SIZE, BUFFER_SIZE + 1);
+	renew(buffer - BUFFER_SIZE, BUFFER_SIZE + 1);
 }
 
 static void unmap_with_holes(char *buffer)
 {
 	map_private_at(buffer - 2 * BUFFER_SIZE, BUFFER_SIZE);
-	replace_pages(buffer - 3 * BUFFER_SIZE, 6 * BUFFER_SIZE);
+	renew(buffer - 3 * BUFFER_SIZE, 6 * BUFFER_SIZE);
 }
 
 static void split_and_unmap(char *buffer)
