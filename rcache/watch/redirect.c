@@ -174,12 +174,14 @@ static int visit_other_namespaces(struct dl_phdr_info *info, size_t size, void *
 static void *find_definition(const char *name)
 {
 	void *function = dlsym(RTLD_DEFAULT, name);
+	const struct link_map *object = hp_object_at(function);
 	const ElfW(Sym) *symbol = NULL;
 	Dl_info info;
 
 	/* A fixed-address program's stub for it would jump back to the wrapper. */
-	if (function && dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) &&
-	    symbol && symbol->st_shndx == SHN_UNDEF)
+	if (object && !object->l_prev &&
+	    dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+	    symbol->st_shndx == SHN_UNDEF)
 		return dlsym(RTLD_NEXT, name);
 	return function;
 }
