@@ -263,9 +263,27 @@ byte batch, activity, tickets;
 byte cached = 0, settled, cursor;
 bool spoiled[2];
 
+/* What a wrapped munmap() may do first: watch/unwatch.c. */
+inline unwatch()
+{
+#ifdef FLAW_REPORTS_BEFORE_UNWATCHING
+	tickets++;
+	activity++;
+	watched = false
+#else
+	watched = false;
+	tickets++;
+	activity++
+#endif
+}
+
 /* The address can be reused at once, and the event follows. */
 inline unmap(which)
 {
+	if
+	:: which == BUFFER -> unwatch()
+	:: skip
+	fi;
 	atomic {
 		announced = which == ELSEWHERE || watched;
 		changing = changing + announced;

@@ -1,7 +1,7 @@
 /*
  * Wrappers for the libc calls that the kernel does not report: MADV_GUARD_INSTALL and
  * SHM_REMAP, which drop pages with no event; the making of threads; and dlopen() and
- * dlsym(), which bring new callers of these.
+ * dlsym(), which bring new callers of these. munmap() is wrapped only for speed.
  */
 #include <dlfcn.h>
 #include <errno.h>

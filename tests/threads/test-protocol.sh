@@ -42,7 +42,7 @@ done
 prove "no get returns pages that another thread unmapped" holds WATCH
 prove "a lone thread needs no fence" holds WATCH ALONE
 for flaw in NO_FENCE ACTIVITY_AFTER_READ ACTIVITY_BEFORE_BATCH NO_WAIT_FOR_BATCH \
-	SETTLES_EARLY KEEPS_SPOILED_PIN PINS_BEFORE_WATCHING; do
+	SETTLES_EARLY KEEPS_SPOILED_PIN PINS_BEFORE_WATCHING REPORTS_BEFORE_UNWATCHING; do
 	prove "the watch breaks with $flaw" breaks WATCH "FLAW_$flaw"
 done
 finish
