@@ -34,7 +34,7 @@ void hp_alone_find_counter(void)
 {
 	const unsigned *counter;
 
-	if (hp_libc_threads != &unknown_count || hp_redirect_has_namespaces())
+	if (hp_libc_threads != &unknown_count || hp_redirect_may_have_namespaces())
 		return;
 	counter = dlvsym(RTLD_DEFAULT, "__nptl_nthreads", "GLIBC_PRIVATE");
 	if (counter)

@@ -9,7 +9,6 @@
 #include <linux/sched.h>
 #include <pthread.h>
 #include <stdarg.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
@@ -213,6 +212,14 @@ SHARED void before_dlmopen(Lmid_t space)
 	hp_loads_before_load();
 }
 
+/* Not strcmp(), whose interposer may be the one who calls dlsym(). */
+static bool is_named(const char *name, const char *wanted)
+{
+	while (*wanted && *name == *wanted)
+		name++, wanted++;
+	return *name == *wanted;
+}
+
 static bool is_in_libc(uintptr_t function)
 {
 	return hp_object_at((void *)function) == hp_object_at(gnu_get_libc_version());
@@ -226,8 +233,7 @@ static bool hooks_memory(void *handle, const char *name, const void *caller)
 {
 	static HP_FAST_TLS const struct link_map *hooker;
 
-	if (handle == RTLD_NEXT &&
-	    (strcmp(name, "mmap") == 0 || strcmp(name, "munmap") == 0))
+	if (handle == RTLD_NEXT && (is_named(name, "mmap") || is_named(name, "munmap")))
 		hooker = hp_object_at(caller);
 	return hooker && hooker == hp_object_at(caller);
 }
@@ -242,7 +248,7 @@ SHARED void *wrapper_for(size_t n, void *handle, const char *name, const void *c
 	if (!name || hooks_memory(handle, name, caller))
 		return NULL;
 	for (size_t i = 0; i <= LAST_TO_DROP_PAGES; i++) {
-		if (strcmp(name, redirects[i].name) == 0)
+		if (is_named(name, redirects[i].name))
 			wanted = &redirects[i];
 	}
 	if (!wanted || (is_relative && !hp_redirect_is_own(&redirects[DLSYM], n)))
@@ -375,24 +381,4 @@ struct hp_redirect_result hp_intercept_objects(unsigned long long *objects_seen)
 int hp_intercept_start(void)
 {
 	return hp_loads_start(hp_redirect_resolve(redirects, CALLS));
-}
-
-static bool came_with_the_program(void)
-{
-	const struct link_map *ours = hp_object_at(redirects);
-	void *program = dlopen(NULL, RTLD_LAZY);
-
-	/* An object that dlopen() is still loading is not yet in the program's scope. */
-	return ours && program &&
-	       (ours == program ||
-		hp_object_at(dlsym(program, "hugepin_version")) == ours);
-}
-
-void hp_watch_prepare(void)
-{
-	struct hp_cursor unused;
-
-	if (came_with_the_program() && hp_watch_subscribe(&unused))
-		hp_intercept_start();
-	dlerror();
 }

@@ -118,8 +118,9 @@ enum { HP_WRAPPERS = 16, HP_MOST_REDIRECTS = 13 };
 
 /*
  * Each wrapper passes calls on to a target of its own: libc's function, another library's
- * hook, or the function of another namespace's libc. A target is set once, before any
- * slot names its wrapper, so no chain of hooks and wrappers can loop.
+ * hook, or the function of another namespace's libc. A target is set before any slot
+ * names its wrapper, and stays while one does, so no chain of hooks and wrappers can
+ * loop.
  */
 struct hp_redirect {
 	const char *name;
@@ -127,6 +128,7 @@ struct hp_redirect {
 	atomic_uintptr_t targets[HP_WRAPPERS];
 	atomic_uintptr_t definition; /* what the loader binds the name to; target 0 */
 	atomic_uintptr_t hook; /* the latest redirection by another library, or 0 */
+	uint32_t lent; /* wrappers that serve other namespaces; under the loader's lock */
 };
 
 /* Whether wrapper number @n serves the library's own namespace. */
@@ -147,7 +149,7 @@ bool hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
 struct hp_redirect_result hp_redirect_apply(struct hp_redirect *redirects, size_t count,
 					    unsigned long long *objects_seen);
 uintptr_t hp_redirect_wrapper_of(const struct hp_redirect *redirect, uintptr_t target);
-bool hp_redirect_has_namespaces(void); /* dlmopen() has brought in another libc */
+bool hp_redirect_may_have_namespaces(void); /* dlmopen() brings in another libc */
 
 /* ucm.c */
 bool hp_ucm_breaks_mremap(void);

@@ -1,9 +1,11 @@
 /* Knows when an object may have been loaded whose imports are not yet redirected. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 
 #include "common/process.h"
 #include "rcache/watch/internal.h"
+#include "rcache/watch/object.h"
 
 enum { LONGEST_DLOPEN_NS = 1000 * 1000 * 1000 };
 
@@ -31,9 +33,15 @@ static unsigned long long objects_seen;
 
 void hp_loads_before_load(void)
 {
+	static HP_FAST_TLS volatile bool reading_clock;
 	unsigned load;
 
-	last_load_ns = hp_now_ns();
+	/* An interposer of the clock may itself call dlopen(). */
+	if (!reading_clock) {
+		reading_clock = true;
+		last_load_ns = hp_now_ns();
+		reading_clock = false;
+	}
 	load = ++loads;
 	if (own_last_load != load - 1)
 		own_first_load = load;
@@ -124,4 +132,24 @@ int hp_loads_start(bool search_anew)
 	hp_loads_before_load();
 	hp_watch_refresh();
 	return 0;
+}
+
+static bool came_with_the_program(void)
+{
+	const struct link_map *ours = hp_object_at(&loads);
+	void *program = dlopen(NULL, RTLD_LAZY);
+
+	/* An object that dlopen() is still loading is not yet in the program's scope. */
+	return ours && program &&
+	       (ours == program ||
+		hp_object_at(dlsym(program, "hugepin_version")) == ours);
+}
+
+void hp_watch_prepare(void)
+{
+	struct hp_cursor unused;
+
+	if (came_with_the_program() && hp_watch_subscribe(&unused))
+		hp_intercept_start();
+	dlerror();
 }

@@ -11,6 +11,8 @@
 #define SYMBOL_OF(info) ELF32_R_SYM(info)
 #endif
 
+enum { OLD_VERSION = 0x8000 };
+
 /* It is followed by a filter, the buckets, and a hash for each symbol from the first. */
 struct gnu_hash {
 	uint32_t buckets, first_symbol, filter_words, filter_shift;
@@ -56,6 +58,8 @@ bool hp_object_read(const struct dl_phdr_info *info, struct hp_object *object)
 			object->tags[entry->d_tag] = entry->d_un.d_ptr;
 		else if (entry->d_tag == DT_GNU_HASH)
 			object->gnu_hash = entry->d_un.d_ptr;
+		else if (entry->d_tag == DT_VERSYM)
+			object->versions = entry->d_un.d_ptr;
 	}
 	return true;
 }
@@ -145,6 +149,7 @@ uintptr_t hp_object_export(const struct hp_object *object, const char *name)
 	const ElfW(Sym) *symbols = address_of(object, object->tags[DT_SYMTAB]);
 	const char *names = address_of(object, object->tags[DT_STRTAB]);
 	const struct gnu_hash *table = address_of(object, object->gnu_hash);
+	const ElfW(Versym) *versions = address_of(object, object->versions);
 	const uint32_t *buckets;
 	uint32_t hash = 5381;
 
@@ -157,6 +162,7 @@ uintptr_t hp_object_export(const struct hp_object *object, const char *name)
 	for (uint32_t i = buckets[hash % table->buckets]; i; i++) {
 		if (symbols[i].st_shndx != SHN_UNDEF &&
 		    ELF32_ST_TYPE(symbols[i].st_info) == STT_FUNC &&
+		    !(object->versions && (versions[i] & OLD_VERSION)) &&
 		    strcmp(names + symbols[i].st_name, name) == 0)
 			return object->info.dlpi_addr + symbols[i].st_value;
 		/* The low bit of a symbol's hash ends its bucket. */

@@ -8,7 +8,7 @@
 struct hp_object {
 	struct dl_phdr_info info;
 	struct hp_range extent;
-	uintptr_t tags[DT_JMPREL + 1], gnu_hash;
+	uintptr_t tags[DT_JMPREL + 1], gnu_hash, versions;
 };
 
 struct hp_import {
@@ -29,7 +29,7 @@ void hp_object_each_import(const struct hp_object *object, hp_import_fn *visit,
 void hp_object_write_slot(const struct hp_object *object, uintptr_t *slot,
 			  uintptr_t value);
 
-/* The address of a function that the object defines, or 0. */
+/* The address of a function that the object defines, in its default version, or 0. */
 uintptr_t hp_object_export(const struct hp_object *object, const char *name);
 
 /* The object that holds @address, or NULL. */

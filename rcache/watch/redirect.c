@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "rcache/watch/internal.h"
 #include "rcache/watch/object.h"
@@ -21,38 +22,61 @@ struct scan {
 	slot_fn *visit;
 	/* For each redirect, in the namespace at hand. */
 	uintptr_t definitions[HP_MOST_REDIRECTS], hooks[HP_MOST_REDIRECTS];
+	uint32_t
+		lent[HP_MOST_REDIRECTS]; /* as hp_redirect's, for the namespaces so far */
 	struct hp_redirect_result result;
 	unsigned long long objects_seen, objects;
 };
 
 static const struct r_debug_extended *_Atomic namespaces;
 
-bool hp_redirect_has_namespaces(void)
+bool hp_redirect_may_have_namespaces(void)
 {
 	const struct r_debug_extended *first = namespaces;
 
-	return first && first->base.r_version > 1;
+	return !first || first->base.r_version > 1;
+}
+
+static size_t find_target(const struct hp_redirect *redirect, uintptr_t target)
+{
+	size_t n = 0;
+
+	while (n < HP_WRAPPERS && redirect->targets[n] != target)
+		n++;
+	return n;
 }
 
 uintptr_t hp_redirect_wrapper_of(const struct hp_redirect *redirect, uintptr_t target)
 {
-	for (size_t i = 0; target && i < HP_WRAPPERS; i++) {
-		if (redirect->targets[i] == target)
-			return (uintptr_t)redirect->wrappers[i];
-	}
-	return 0;
+	size_t n = find_target(redirect, target);
+
+	return target && n < HP_WRAPPERS ? (uintptr_t)redirect->wrappers[n] : 0;
 }
 
-static void claim_wrapper(struct hp_redirect *redirect, uintptr_t target)
+/* Returns the wrapper's bit, or 0 if none is left. */
+static uint32_t claim_wrapper(struct hp_redirect *redirect, uintptr_t target)
 {
-	for (size_t i = 0; target && i < HP_WRAPPERS; i++) {
+	size_t n = find_target(redirect, target);
+
+	for (size_t i = 0; n == HP_WRAPPERS && i < HP_WRAPPERS; i++) {
 		uintptr_t taken = 0;
 
 		if (atomic_compare_exchange_strong(&redirect->targets[i], &taken,
 						   target) ||
 		    taken == target)
-			return;
+			n = i;
 	}
+	return target && n < HP_WRAPPERS ? UINT32_C(1) << n : 0;
+}
+
+/* Frees the wrappers of namespaces that are gone. */
+static void take_back_wrappers(struct hp_redirect *redirect, uint32_t still_lent)
+{
+	for (size_t n = 0; n < HP_WRAPPERS; n++) {
+		if ((redirect->lent & ~still_lent) >> n & 1)
+			redirect->targets[n] = 0;
+	}
+	redirect->lent = still_lent;
 }
 
 static bool is_wrapper(const struct hp_redirect *redirect, uintptr_t address)
@@ -152,7 +176,7 @@ static void visit_namespace(struct scan *scan, const struct link_map *first)
 		}
 	}
 	for (size_t i = 0; i < scan->count; i++)
-		claim_wrapper(&scan->redirects[i], scan->definitions[i]);
+		scan->lent[i] |= claim_wrapper(&scan->redirects[i], scan->definitions[i]);
 	for (map = first; map && hp_object_read_map(map, &object); map = map->l_next)
 		hp_object_each_import(&object, visit_import, scan);
 }
@@ -168,22 +192,52 @@ static int visit_other_namespaces(struct dl_phdr_info *info, size_t size, void *
 	     space = __atomic_load_n(&space->r_next, __ATOMIC_ACQUIRE))
 		visit_namespace(scan,
 				__atomic_load_n(&space->base.r_map, __ATOMIC_ACQUIRE));
+	for (size_t i = 0; i < scan->count; i++)
+		take_back_wrappers(
+			&scan->redirects[i],
+			scan->lent[i] |
+				(scan->result.loading ? scan->redirects[i].lent : 0));
 	return 1;
 }
 
-static void *find_definition(const char *name)
+/* The loader has found one among the program's first objects, which are never unloaded.
+ */
+static uintptr_t next_definition(const struct link_map *map, const char *name)
+{
+	uintptr_t function = 0;
+	struct hp_object object;
+
+	while (!function && (map = map->l_next) && hp_object_read_map(map, &object))
+		function = hp_object_export(&object, name);
+	return function;
+}
+
+static uintptr_t find_definition(const char *name)
 {
 	void *function = dlsym(RTLD_DEFAULT, name);
-	const struct link_map *object = hp_object_at(function);
+	const struct link_map *map = hp_object_at(function);
 	const ElfW(Sym) *symbol = NULL;
 	Dl_info info;
 
 	/* A fixed-address program's stub for it would jump back to the wrapper. */
-	if (object && !object->l_prev &&
+	if (map && !map->l_prev &&
 	    dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
 	    symbol->st_shndx == SHN_UNDEF)
-		return dlsym(RTLD_NEXT, name);
-	return function;
+		return next_definition(map, name);
+	return (uintptr_t)function;
+}
+
+/* The symbol _r_debug may be the program's copy of just its first part. */
+static const struct r_debug_extended *find_namespaces(void)
+{
+	const struct link_map *program = hp_object_at((void *)getauxval(AT_PHDR));
+
+	for (const ElfW(Dyn) *entry = program ? program->l_ld : NULL;
+	     entry && entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_DEBUG)
+			return (const void *)entry->d_un.d_ptr;
+	}
+	return NULL;
 }
 
 /* Keeps @target loaded, unless it is just another definition of the function. */
@@ -202,18 +256,14 @@ static bool adopt_hook(uintptr_t target, const char *name)
 
 static void find_definitions(struct hp_redirect *redirects, size_t count)
 {
-	/* The program's own _r_debug would be a copy of its first part. */
-	const struct r_debug_extended *first = dlsym(RTLD_NEXT, "_r_debug");
-
 	for (size_t i = 0; i < count; i++) {
 		uintptr_t none = 0;
 
-		atomic_compare_exchange_strong(
-			&redirects[i].definition, &none,
-			(uintptr_t)find_definition(redirects[i].name));
+		atomic_compare_exchange_strong(&redirects[i].definition, &none,
+					       find_definition(redirects[i].name));
 		claim_wrapper(&redirects[i], redirects[i].definition);
 	}
-	namespaces = first;
+	namespaces = find_namespaces();
 }
 
 bool hp_redirect_resolve(struct hp_redirect *redirects, size_t count)
@@ -250,7 +300,7 @@ struct hp_redirect_result hp_redirect_apply(struct hp_redirect *redirects, size_
 	}
 	dl_iterate_phdr(visit_own_object, &scan);
 	scan.result.changed = scan.objects != scan.objects_seen;
-	if (scan.result.changed && hp_redirect_has_namespaces())
+	if (scan.result.changed && hp_redirect_may_have_namespaces())
 		dl_iterate_phdr(visit_other_namespaces, &scan);
 	if (!scan.result.loading)
 		*objects_seen = scan.objects;

@@ -131,6 +131,8 @@ TEST(each_namespace_keeps_its_own_errno_and_can_be_unloaded)
 		cover_with_segment(apart->attach, memory, page);
 		ck_assert(!is_hit(cache, memory, page));
 		ck_assert_int_eq(dlclose(module), 0);
+		/* So that the next libc lies elsewhere. */
+		map_private_at(align_up((char *)its_errno), page);
 	}
 	ck_assert_uint_eq(count_lines("/proc/self/maps", "plugin-lazy"), 0);
 }

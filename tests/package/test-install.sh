@@ -71,6 +71,15 @@ only_a_linked_program_is_wrapped_at_once() {
 	"$host" "$library" | grep '/libc\.so'
 }
 
+an_interposer_keeps_its_calls() {
+	local library=$scratch/tarball-prefix/lib/libhugepin.so
+
+	cc -D_GNU_SOURCE -fno-pie -no-pie -Wl,-z,lazy "${user%/*}/host.c" -o "$scratch/host"
+	cc -D_GNU_SOURCE -fPIC -shared "${user%/*}/interposer.c" -o "$scratch/interposer.so"
+	LD_PRELOAD="$scratch/interposer.so $library" "$scratch/host" libm.so.6 >"$scratch/said"
+	grep 'saw munmap' "$scratch/said"
+}
+
 cmake_user_runs() {
 	cmake -S "${user%/*}" -B "$scratch/cmake" -DCMAKE_PREFIX_PATH="$scratch/tarball-prefix"
 	cmake --build "$scratch/cmake"
@@ -104,6 +113,7 @@ check "the tarball installs" install_tarball
 users_run tarball
 check "imports are wrapped before main(), but not by a plugin" \
 	only_a_linked_program_is_wrapped_at_once
+check "a preloaded interposer keeps its calls" an_interposer_keeps_its_calls
 check "CMake finds the library" cmake_user_runs
 check "DESTDIR gets the same files, and uninstall leaves none" destdir_and_uninstall
 if [ -e "$top_srcdir/.git" ]; then
