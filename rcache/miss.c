@@ -198,8 +198,10 @@ static int pin_and_unlock(struct hugepin_rcache *cache, struct hp_range bytes,
 	unsigned layer = hp_full_access(access) | (stable ? 0 : HP_LAYER_VOLATILE);
 	struct hp_range wider = stable ? pages : plan_merge(cache, layer, pages);
 	struct miss miss = {
-		.asked = { pages, layer },
-		.wider = { wider, plan_upgrade(cache, layer, wider), .optional = true },
+		.asked = { .pages = pages, .layer = layer },
+		.wider = { .pages = wider,
+			   .layer = plan_upgrade(cache, layer, wider),
+			   .optional = true },
 		.flight.pages = wider,
 		.stable = stable,
 	};

@@ -61,9 +61,9 @@ _Static_assert((int)CALLS <= HP_MOST_REDIRECTS, "a scan has room for each");
 /* The function that wrapper number @n of @call passes it on to. */
 #define TARGET(call, function, n) ((__typeof__(&(function)))redirects[call].targets[n])
 
-/* glibc 2.35 lacks it. */
-ssize_t process_madvise(int pidfd, const struct iovec *ranges, size_t count, int advice,
-			unsigned flags);
+/* glibc 2.35 does not declare it. */
+typedef ssize_t process_madvise_fn(int pidfd, const struct iovec *ranges, size_t count,
+				   int advice, unsigned flags);
 
 /* The wrappers share one copy of each of these. */
 #define SHARED __attribute__((noinline)) static
@@ -110,8 +110,8 @@ SHARED int wrap_advice(__typeof__(&madvise) target, void *address, size_t length
 SHARED ssize_t wrap_process_madvise(size_t n, int pidfd, const struct iovec *ranges,
 				    size_t count, int advice, unsigned flags)
 {
-	ssize_t result = TARGET(PROCESS_MADVISE, process_madvise, n)(pidfd, ranges, count,
-								     advice, flags);
+	ssize_t result = ((process_madvise_fn *)redirects[PROCESS_MADVISE].targets[n])(
+		pidfd, ranges, count, advice, flags);
 
 	after_process_advice(advice);
 	return result;

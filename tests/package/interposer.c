@@ -7,6 +7,7 @@
 
 #define REAL(handle, function) ((__typeof__(&(function)))dlsym(handle, #function))
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 int strcmp(const char *one, const char *other)
 {
 	return REAL(RTLD_NEXT, strcmp)(one, other);
@@ -22,3 +23,4 @@ int munmap(void *address, size_t length)
 	puts("the interposer saw munmap");
 	return REAL(RTLD_NEXT, munmap)(address, length);
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
