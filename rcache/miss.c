@@ -119,15 +119,24 @@ static int pin_best(struct hugepin_rcache *cache, struct miss *miss, struct hp_p
 	return err;
 }
 
-/* Retires a region within @context that has only some of its rights. */
-static void displace_if_weaker(struct hugepin_rcache *cache, struct hp_pin *pin,
-			       void *context)
+static void retire_if_within(struct hugepin_rcache *cache, struct hp_pin *pin,
+			     void *pages)
 {
-	const struct hp_pin *stronger = context;
-
-	if (!(pin->layer & ~stronger->layer) && pin->status != HP_CHUNK &&
-	    hp_range_contains(stronger->pages, pin->pages))
+	if (pin->status != HP_CHUNK &&
+	    hp_range_contains(*(struct hp_range *)pages, pin->pages))
 		hp_retire(cache, pin);
+}
+
+/* Retires the regions within @pin that have only some of its rights. */
+static void displace_weaker(struct hugepin_rcache *cache, struct hp_pin *pin)
+{
+	for (uint32_t layers = rival_layers(cache, pin->layer); layers;) {
+		unsigned layer = hp_take_layer(&layers);
+
+		if (!(layer & ~(unsigned)pin->layer))
+			hp_tree_visit(cache, UINT32_C(1) << layer, pin->pages,
+				      retire_if_within, &pin->pages);
+	}
 }
 
 /* Returns false if another thread was quicker. */
@@ -146,8 +155,6 @@ static bool insert(struct hugepin_rcache *cache, struct hp_pin *pin)
 
 static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin *pin)
 {
-	uint32_t rivals = rival_layers(cache, pin->layer);
-
 	if (!miss->verdict && miss->flight.spoiled)
 		miss->verdict = HP_CHANGING;
 	hp_holds_add(cache, pin, 1);
@@ -155,8 +162,7 @@ static void keep(struct hugepin_rcache *cache, struct miss *miss, struct hp_pin 
 		hp_keep_until_put(cache, pin);
 		return;
 	}
-	if (rivals)
-		hp_tree_visit(cache, rivals, pin->pages, displace_if_weaker, pin);
+	displace_weaker(cache, pin);
 	hp_lru_add(cache, pin);
 	hp_pin_set_gates(cache, pin, 0);
 }

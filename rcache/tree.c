@@ -113,8 +113,7 @@ struct hp_pin *hp_tree_next_overlap(struct hp_pin *pin, struct hp_range range)
 	return pin && pin->pages.first <= range.last ? pin : NULL;
 }
 
-/* In no order. A loose region gets its visit before it is linked, and may be spared that.
- */
+/* In no order. A loose region is linked only if it outlasts its visit. */
 void hp_tree_visit(struct hugepin_rcache *cache, uint32_t layers, struct hp_range range,
 		   hp_pin_fn *visit, void *context)
 {

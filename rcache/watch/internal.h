@@ -142,8 +142,7 @@ struct hp_redirect_result {
 	bool loading; /* one is still being loaded, and was left for later */
 };
 
-/* Takes the loader's lock. Returns whether it found hooks, which are then to be wrapped.
- */
+/* Takes the loader's lock. Returns whether it found hooks to wrap. */
 bool hp_redirect_resolve(struct hp_redirect *redirects, size_t count);
 /* Does nothing if no object was loaded since it last set @objects_seen. */
 struct hp_redirect_result hp_redirect_apply(struct hp_redirect *redirects, size_t count,
