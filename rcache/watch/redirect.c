@@ -200,8 +200,7 @@ static int visit_other_namespaces(struct dl_phdr_info *info, size_t size, void *
 	return 1;
 }
 
-/* The loader has found one among the program's first objects, which are never unloaded.
- */
+/* There is one among the program's first objects, which are never unloaded. */
 static uintptr_t next_definition(const struct link_map *map, const char *name)
 {
 	uintptr_t function = 0;
