@@ -12,9 +12,15 @@
 
 struct scan;
 
-/* @unbound is for a lazy slot that has yet to be called through. */
-typedef void slot_fn(struct scan *scan, size_t which, const struct hp_object *object,
-		     const struct hp_import *import, bool unbound);
+/* An import that no wrapper has yet. */
+struct slot {
+	const struct hp_object *object;
+	const struct hp_import *import;
+	uintptr_t value;
+	bool unbound; /* it is lazy, and has yet to be called through */
+};
+
+typedef void slot_fn(struct scan *scan, size_t which, const struct slot *slot);
 
 struct scan {
 	struct hp_redirect *redirects;
@@ -22,8 +28,7 @@ struct scan {
 	slot_fn *visit;
 	/* For each redirect, in the namespace at hand. */
 	uintptr_t definitions[HP_MOST_REDIRECTS], hooks[HP_MOST_REDIRECTS];
-	uint32_t
-		lent[HP_MOST_REDIRECTS]; /* as hp_redirect's, for the namespaces so far */
+	uint32_t lent[HP_MOST_REDIRECTS]; /* to the namespaces seen so far */
 	struct hp_redirect_result result;
 	unsigned long long objects_seen, objects;
 };
@@ -93,31 +98,24 @@ static bool is_in_object(const struct hp_object *object, uintptr_t address)
 	return hp_range_contains(object->extent, hp_range_at(address, 1));
 }
 
-static void survey_slot(struct scan *scan, size_t which, const struct hp_object *object,
-			const struct hp_import *import, bool unbound)
+static void survey_slot(struct scan *scan, size_t which, const struct slot *slot)
 {
-	const struct hp_redirect *redirect = &scan->redirects[which];
-	uintptr_t value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
-
-	(void)object;
-	if (import->is_call && !unbound && !scan->hooks[which] &&
-	    value != redirect->definition && !is_wrapper(redirect, value))
-		scan->hooks[which] = value;
+	if (slot->import->is_call && !slot->unbound && !scan->hooks[which] &&
+	    slot->value != scan->redirects[which].definition)
+		scan->hooks[which] = slot->value;
 }
 
-static void redirect_slot(struct scan *scan, size_t which, const struct hp_object *object,
-			  const struct hp_import *import, bool unbound)
+static void redirect_slot(struct scan *scan, size_t which, const struct slot *slot)
 {
-	uintptr_t value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
 	uintptr_t definition = scan->definitions[which], hook = scan->hooks[which];
-	uintptr_t wrapper;
+	uintptr_t target = slot->value, wrapper;
 
 	/* A hook may pass the call on through its own object's slot. */
-	if (unbound || value == definition)
-		value = hook && !is_in_object(object, hook) ? hook : definition;
-	wrapper = hp_redirect_wrapper_of(&scan->redirects[which], value);
+	if (slot->unbound || target == definition)
+		target = hook && !is_in_object(slot->object, hook) ? hook : definition;
+	wrapper = hp_redirect_wrapper_of(&scan->redirects[which], target);
 	if (wrapper)
-		hp_object_write_slot(object, import->slot, wrapper);
+		hp_object_write_slot(slot->object, slot->import->slot, wrapper);
 }
 
 static void visit_import(void *context, const struct hp_object *object,
@@ -127,15 +125,15 @@ static void visit_import(void *context, const struct hp_object *object,
 
 	for (size_t i = 0; i < scan->count; i++) {
 		const char *wanted = scan->redirects[i].name;
-		uintptr_t value;
+		struct slot slot = { .object = object, .import = import };
 
 		if (import->name[0] != wanted[0] || strcmp(import->name, wanted) != 0)
 			continue;
-		value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
+		slot.value = __atomic_load_n(import->slot, __ATOMIC_RELAXED);
 		/* Until its first call, a lazy slot points into its own object. */
-		scan->visit(scan, i, object, import,
-			    import->is_call && is_in_object(object, value) &&
-				    !is_wrapper(&scan->redirects[i], value));
+		slot.unbound = import->is_call && is_in_object(object, slot.value);
+		if (!is_wrapper(&scan->redirects[i], slot.value))
+			scan->visit(scan, i, &slot);
 	}
 }
 

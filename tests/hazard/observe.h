@@ -1,12 +1,16 @@
 /* What the Check tests share: ways to look at a cache and at the process. */
 #pragma once
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "tests/hazard/system.h"
 #include "tests/hazard/witness.h"
 #include "tests/support/fake-backend.h"
 #include "tests/support/harness.h"
+
+/* Linux 6.11's PROCMAP_QUERY, which older headers lack. */
+#define MAPPING_QUERY _IOWR('f', 17, char[104])
 
 /* Waits for another thread to make @condition true. The limit only ends a hang. */
 #define AWAIT(condition)                                           \

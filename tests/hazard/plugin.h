@@ -16,6 +16,6 @@ struct plugin {
 	void *(*attach)(int id, void *address, int flags); /* shmat() */
 	void *(*load)(const char *name); /* dlopen() */
 	void *(*find_next)(const char *name); /* dlsym(RTLD_NEXT) */
-	void *(**copied_attach)(int id, void *address,
-				int flags); /* by the constructor */
+	/* shmat(), as the constructor saw it. */
+	void *(**copied_attach)(int id, void *address, int flags);
 };

@@ -196,7 +196,7 @@ LOOP_TEST(among_many_mappings_searches_are_rationed_yet_a_buffer_gets_cached, !i
 
 	for (size_t i = 1; i < fillers; i += 2)
 		require(mprotect(filler + i * page, page, PROT_READ) == 0);
-	deny(SYS_ioctl, ~0u, _IOWR('f', 17, char[104]), ENOTTY);
+	deny(SYS_ioctl, ~0u, MAPPING_QUERY, ENOTTY);
 	cache = default_cache(&fake);
 	for (int round = 0; round < 100; round++) {
 		replace_pages(memory, page);

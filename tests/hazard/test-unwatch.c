@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "tests/hazard/observe.h"
 #include "tests/hazard/uffd.h"
@@ -15,8 +14,7 @@ static struct hugepin_rcache *cache;
 
 static bool has_procmap_query(void)
 {
-	return ioctl(open("/proc/self/maps", O_RDONLY), _IOWR('f', 17, char[104]), NULL) <
-		       0 &&
+	return ioctl(open("/proc/self/maps", O_RDONLY), MAPPING_QUERY, NULL) < 0 &&
 	       errno == EFAULT;
 }
 

@@ -144,9 +144,7 @@ static void load_further_apart_and_cover(char *buffer)
 		dlmopen(LM_ID_NEWLM, module_path("plugin-lazy"), RTLD_LAZY), "plugin");
 
 	prime(buffer);
-	attach = ((const struct plugin *)find_symbol(
-			  first->load(module_path("plugin-now")), "plugin"))
-			 ->attach;
+	use_plugin(first->load(module_path("plugin-now")));
 	cover_by_pointer(buffer);
 }
 
